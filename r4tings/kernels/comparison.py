@@ -1,0 +1,184 @@
+"""Comparing two blocks of members: laying their ratings out, and choosing how to walk them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r4tings.kernels import traversal
+from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.formula import Formula, Rules
+from r4tings.kernels.jit import kernel
+from r4tings.kernels.lanes import ABSENT, Program
+from r4tings.kernels.lists import Lists, best
+from r4tings.kernels.products import row_sums
+from r4tings.kernels.sparse import Sparse, stack
+from r4tings.kernels.traversal import Scratch, Side
+
+# What each step costs, relative to pulling one rating past a tile. They change speed, never results.
+_PUSH_COST = 1.0
+_CLOSE_COST = 16.0
+_SEGMENT_BITS = 13
+_RATINGS_PER_SEGMENT = 32
+
+
+class Members(NamedTuple):
+    """A block of members, in the order of `rank`, and the pieces that hold their rows.
+
+    Members that do not `seek` can be others' neighbors but get no list of their own.
+    """
+
+    codes: Codes
+    rank: Array
+    pieces: Sequence[Any]
+    seek: bool
+
+    def positions(self, wanted: Codes) -> Codes:
+        """Where these members are in the block."""
+        position = np.empty(self.codes.max() + 1, np.int32)
+        position[self.codes] = np.arange(len(self.codes))
+        return position[wanted]
+
+
+class Search(ABC):
+    """A way to find each member's `keep` best neighbors among a block."""
+
+    keep: int
+
+    @abstractmethod
+    def __call__(self, blocks: Sequence[Members]) -> list[Sparse]:
+        """Compare one block with itself, or two with each other. Gives each block's lists."""
+
+    def merge(self, lists: Sparse) -> Sparse:
+        """Each member's best neighbors among those found in all blocks, most similar first."""
+        return best(lists, self.keep)
+
+
+@dataclass(frozen=True)
+class Comparison(Search):
+    """A measure with its options. `weights` has one value for each code of the other axis."""
+
+    formula: Formula
+    rules: Rules
+    weights: Floats
+    keep: int
+
+    def __call__(self, blocks: Sequence[Members]) -> list[Sparse]:
+        width = len(self.weights)
+        size = sum(piece.size for block in blocks for piece in block.pieces)
+        most_segments = max(1, size // (_RATINGS_PER_SEGMENT * sum(len(block.codes) for block in blocks)))
+        shift = max(_SEGMENT_BITS, (width // most_segments).bit_length())
+        ratings = [self._lay_out(block, (width >> shift) + 1, shift) for block in blocks]
+        # With one block, [::-1] pairs it with itself.
+        degrees = [np.bincount(matrix.columns, minlength=width) for matrix in ratings]
+        reach = [
+            np.bincount(matrix.rows, row_sums(matrix, degree), len(block.codes))
+            for block, matrix, degree in zip(blocks, ratings, degrees[::-1], strict=True)
+        ]
+        sides = [
+            Side(
+                block.codes,
+                matrix,
+                self._totals(matrix, len(block.codes)),
+                Lists.empty(np.minimum(met, len(other.codes)) * block.seek, self.keep),
+            )
+            for block, other, matrix, met in zip(blocks, blocks[::-1], ratings, reach, strict=True)
+        ]
+        for n, block in enumerate(blocks):
+            first = codes(np.searchsorted(blocks[-1 - n].rank, block.rank, side="right"))
+            self._walk(sides[n], sides[-1 - n], first, reach[n], shift)
+        return [side.lists.finish(side.codes, ordered=False) for side in sides]
+
+    def merge(self, lists: Sparse) -> Sparse:
+        if self.rules.cut and lists.size:
+            lists = best(lists, self.keep, lists.values * (lists.support / (lists.support + self.rules.cut)))
+        return super().merge(lists)
+
+    @staticmethod
+    def _lay_out(block: Members, segments: int, shift: int) -> Sparse:
+        pieces = [piece._replace(rows=block.positions(piece.rows)) for piece in block.pieces]
+        return stack(pieces, len(block.codes), segments, shift)
+
+    def _totals(self, ratings: Sparse, members: int) -> Floats:
+        totals = np.zeros((members, len(self.formula.totals)))
+        if totals.size:
+            _run(traversal.add_totals, Program(1, self.formula.totals), ratings, self.weights, totals)
+        return totals
+
+    def _walk(self, own: Side, other: Side, first: Codes, reach: Floats, shift: int) -> None:
+        terms, results = self.formula.terms, self.formula.results
+        lanes = 16 if len(terms) <= 3 else 8  # what fits in sixteen 256-bit registers
+        head = _worth_pulling(other, first, reach, lanes)
+        if head < len(own.codes) and first[head] < len(other.codes):
+            rows = other.ratings.rows
+            raters = other.ratings._replace(rows=np.where(rows >= first[head], rows, np.int32(-1)))
+            scratch = self._scratch(1, len(other.codes), 0)
+            raters = raters.transpose(len(self.weights))
+            _run(
+                traversal.push,
+                Program(1, terms, results),
+                own,
+                other,
+                raters,
+                first,
+                head,
+                self.weights,
+                self.rules,
+                scratch,
+            )
+        if head:
+            scratch = self._scratch(lanes, len(other.codes), min(1 << shift, len(self.weights)))
+            _run(
+                traversal.pull,
+                Program(lanes, terms, results),
+                own,
+                other,
+                first,
+                head,
+                shift,
+                self.weights,
+                self.rules,
+                scratch,
+            )
+
+    def _scratch(self, lanes: int, partners: int, stretch: int) -> Scratch:
+        panel = _aligned(stretch * lanes)
+        panel[:] = ABSENT
+        vectors = np.full((len(self.formula.totals) + 1) * lanes, np.inf)
+        return Scratch(
+            _aligned(partners * lanes * len(self.formula.terms)),
+            panel,
+            vectors,
+            np.empty(3 * lanes),
+            np.empty(partners + 1, np.int32),
+        )
+
+
+def _worth_pulling(other: Side, first: Codes, reach: Floats, lanes: int) -> int:
+    """How many of the first targets to pull, for the least estimated work."""
+    tiles = np.arange(0, len(first), lanes)
+    lengths = np.bincount(other.ratings.rows, other.ratings.lengths)
+    ahead = np.append(np.cumsum(lengths[::-1])[::-1], 0)[first[tiles]]
+    pulling = ahead + _CLOSE_COST * (len(lengths) - first[tiles])
+    pushing = _PUSH_COST * np.add.reduceat(reach, tiles) * ahead / max(other.ratings.size, 1)
+    saved = np.append(0, np.cumsum(pushing - pulling))
+    return min(int(saved.argmax()) * lanes, len(first))
+
+
+def _aligned(size: int) -> Floats:
+    """Zeros that start on a cache line."""
+    room = np.zeros(size + 16)
+    skip = -room.ctypes.data % 128 // 8
+    return room[skip : skip + size]
+
+
+@cache
+def _compiled(loop: Callable[..., None], digest: str) -> Callable[..., None]:
+    return kernel(loop, digest)
+
+
+def _run(loop: Callable[..., None], program: Program, *args: Any) -> None:
+    _compiled(loop, program.digest)(program, *args)

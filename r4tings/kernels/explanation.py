@@ -1,0 +1,113 @@
+"""Taking a prediction or a ranking score apart into contributions that add up to it."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from r4tings.choices import RankBy, WeightedAverage
+from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.lists import ALL
+from r4tings.kernels.neighborhood import Neighborhood, Source
+from r4tings.kernels.peers import list_peers
+from r4tings.kernels.ranking import qualities, rating_origin
+
+
+class Part(IntEnum):
+    """What a contribution is. Its name in lower case is the `part` column."""
+
+    CENTER = 0
+    FALLBACK = 1
+    POPULAR = 2
+    NEIGHBOR = 3
+    CLIP = 4
+
+
+class Parts(NamedTuple):
+    """Contributions to the cells at positions `cells`. `neighbors` is -1 where a row names no one."""
+
+    cells: Codes
+    part: Array
+    neighbors: Codes
+    peers: Codes
+    similarity: Floats
+    rating: Floats
+    contribution: Floats
+
+    def take(self, chosen: Array) -> "Parts":
+        """The rows at these positions, or under this mask."""
+        return Parts(*(column[chosen] for column in self))
+
+
+def explain(hood: Neighborhood, users: Codes, items: Codes, of_score: bool, reveal_peers: bool) -> Parts:
+    """The parts of each cell's prediction or score: cell by cell, the largest neighbors first."""
+    by_evidence = of_score and hood.settings.rank_by is RankBy.EVIDENCE
+    neighbors, rest = _evidence(hood, users, items) if by_evidence else _prediction(hood, users, items, of_score)
+    if hood.settings.axis == 0 and not reveal_peers:
+        neighbors = _by_rating(neighbors)
+    parts = Parts(*(np.concatenate(columns) for columns in zip(neighbors, *rest, strict=True)))
+    if of_score and hood.settings.idf:
+        parts = parts._replace(contribution=parts.contribution * hood.profile.item_weights()[items[parts.cells]])
+    return parts.take(np.lexsort((-abs(parts.contribution), parts.part, parts.cells)))
+
+
+def _prediction(hood: Neighborhood, users: Codes, items: Codes, of_score: bool) -> tuple[Parts, list[Parts]]:
+    cells, (members, others) = hood.predict(users, items), hood.oriented(users, items)
+    peers, table, centering = hood.peers(members, others), hood.links.peers, hood.centering
+    weights, neighbors = hood.links.weights[peers.positions], table.columns[peers.positions]
+    warm, rest = cells.source == Source.NEIGHBORS, []
+    if hood.settings.average is WeightedAverage.VOTE:
+        won = weights * (peers.ratings == cells.score[peers.cells])
+        mass = np.bincount(peers.cells, won, len(users))[peers.cells]
+        contribution = np.divide(won * peers.ratings, mass, out=np.zeros(len(won)), where=mass > 0)
+    else:
+        center, gain = hood.center_and_gain(members, others, np.bincount(peers.cells, abs(weights), len(users)))
+        deviation = peers.ratings - centering.member[neighbors] - centering.other[others[peers.cells]]
+        contribution = gain[peers.cells] * weights * deviation * centering.scale[neighbors]
+        if hood.settings.average is not WeightedAverage.SIMPLE:
+            rest.append(_plain(Part.CENTER, warm, center))
+    if of_score:
+        rest.append(_plain(Part.POPULAR, ~warm, np.zeros(len(users))))
+    else:
+        rest.append(_plain(Part.FALLBACK, cells.source == Source.FALLBACK, cells.score))
+        rest.append(_plain(Part.CLIP, abs(cells.prediction - cells.score) > 0, cells.prediction - cells.score))
+    parts = _neighbors(peers.cells, neighbors, table.values[peers.positions], peers.ratings, contribution)
+    return parts.take(warm[peers.cells]), rest
+
+
+def _evidence(hood: Neighborhood, users: Codes, items: Codes) -> tuple[Parts, list[Parts]]:
+    table, (members, others) = hood.links.witnesses, hood.oriented(users, items)
+    peers, shares = list_peers(table, hood.ratings, members, others, ALL), qualities(hood)
+    quality = np.clip(shares[0][users] + shares[1][items], 0, 1)
+    contribution = (
+        quality[peers.cells] * hood.links.evidence.values[peers.positions] * (peers.ratings - rating_origin(hood))
+    )
+    scored = np.bincount(peers.cells, contribution, len(users)) > 0
+    parts = _neighbors(
+        peers.cells, table.columns[peers.positions], table.values[peers.positions], peers.ratings, contribution
+    )
+    return parts.take(scored[peers.cells]), [_plain(Part.POPULAR, ~scored, np.zeros(len(users)))]
+
+
+def _neighbors(cells: Codes, neighbors: Codes, similarity: Floats, rating: Floats, contribution: Floats) -> Parts:
+    ones = np.ones(len(cells), np.int32)
+    return Parts(cells, ones * Part.NEIGHBOR, neighbors, ones, similarity, rating, contribution)
+
+
+def _plain(part: Part, where: Array, contribution: Floats) -> Parts:
+    cells = codes(np.flatnonzero(where))
+    ones, blank = np.ones(len(cells), np.int32), np.full(len(cells), np.nan)
+    return Parts(cells, ones * part, -ones, 0 * ones, blank, blank, contribution[cells])
+
+
+def _by_rating(peers: Parts) -> Parts:
+    """One row for all the peers who gave the same rating, with their mean similarity and no id."""
+    _, first, row, count = np.unique(
+        peers.cells + 1j * peers.rating, return_index=True, return_inverse=True, return_counts=True
+    )
+    return peers.take(first)._replace(
+        neighbors=np.full(len(first), -1, np.int32),
+        peers=codes(count),
+        similarity=np.bincount(row, peers.similarity) / count,
+        contribution=np.bincount(row, peers.contribution),
+    )

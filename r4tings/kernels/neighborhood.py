@@ -1,0 +1,132 @@
+"""Predicting cells from a block of a similarity table and a block of ratings."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from r4tings.choices import ColdStartStrategy, WeightedAverage
+from r4tings.kernels.arrays import Array, Codes, Floats, Mask, codes
+from r4tings.kernels.links import Links
+from r4tings.kernels.lists import best
+from r4tings.kernels.peers import Centering, Listed, list_peers, weigh_peers
+from r4tings.kernels.profile import Profile
+from r4tings.kernels.settings import Settings
+from r4tings.kernels.sparse import Sparse, from_cells
+
+
+class Source(IntEnum):
+    """Where a row comes from. Its name in lower case is the `source` column."""
+
+    NEIGHBORS = 0
+    FALLBACK = 1
+    POPULAR = 2
+    NONE = 3
+
+
+class Cells(NamedTuple):
+    """Predicted cells. `score` is the unclipped prediction until a ranking replaces it."""
+
+    users: Codes
+    items: Codes
+    prediction: Floats
+    neighbors: Codes
+    source: Array
+    score: Floats
+
+    def take(self, chosen: Array) -> "Cells":
+        """The cells at these positions, or under this mask."""
+        return Cells(*(column[chosen] for column in self))
+
+    @staticmethod
+    def join(parts: Sequence["Cells"]) -> "Cells":
+        """All the parts' cells."""
+        return Cells(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+class Neighborhood:
+    """Answers for every cell whose member is in `links` and whose other id is in `ratings`.
+
+    `ratings` has a row for every code of the axis that is not the group's.
+    """
+
+    def __init__(self, links: Links, ratings: Sparse, profile: Profile, settings: Settings) -> None:
+        self.links, self.ratings, self.profile, self.settings = links, ratings, profile, settings
+
+    def oriented(self, first: Any, second: Any) -> tuple[Any, Any]:
+        """(users, items) as (members, others), and back: the one place where the groups differ."""
+        return (second, first) if self.settings.axis else (first, second)
+
+    @cached_property
+    def ratings_by_member(self) -> Sparse:
+        """`ratings`, transposed."""
+        return self.ratings.transpose(len(self.profile.traits[self.settings.axis].ratings))
+
+    @cached_property
+    def centering(self) -> Centering:
+        """How this weighted average turns a rating into a deviation."""
+        member, other = self.oriented(*self.profile.traits)
+        size, average = len(member.ratings), self.settings.average
+        if average is WeightedAverage.BASELINE:
+            return Centering(self.profile.mean + member.bias, other.bias, np.ones(size))
+        scale = np.ones(size)
+        if average is WeightedAverage.Z_SCORE:
+            scale = np.divide(1, member.deviation, out=np.zeros(size), where=member.deviation > 0)
+        centered = average in (WeightedAverage.MEAN_CENTERING, WeightedAverage.Z_SCORE)
+        center = np.where(member.ratings > 0, member.mean, self.profile.mean) if centered else np.zeros(size)
+        return Centering(center, np.zeros(len(other.ratings)), scale)
+
+    def center_and_gain(self, members: Codes, others: Codes, mass: Floats) -> tuple[Floats, Floats]:
+        """A prediction is center + gain x Σ w x deviation, where `mass` is Σ |w|."""
+        settings = self.settings
+        divisor = mass + (0 if settings.average is WeightedAverage.SIMPLE else settings.damping)
+        gain = np.divide(1, divisor, out=np.zeros(len(mass)), where=divisor > 0)
+        if settings.average is WeightedAverage.Z_SCORE:
+            gain *= self.profile.traits[settings.axis].deviation[members]
+        return self.centering.member[members] + self.centering.other[others], gain
+
+    def predict(self, users: Codes, items: Codes) -> Cells:
+        """One row for each cell, cold ones included."""
+        members, others = self.oriented(users, items)
+        settings, links = self.settings, self.links
+        counts, total, mass = weigh_peers(
+            links.peers, links.weights, self.ratings, members, others, settings.k, self.centering
+        )
+        if settings.average is WeightedAverage.VOTE:
+            estimate = self._vote(members, others)
+        else:
+            center, gain = self.center_and_gain(members, others, mass)
+            estimate = center + gain * total
+        return self.settle(users, items, estimate, counts, (counts < settings.min_neighbors) | (mass == 0))
+
+    def settle(self, users: Codes, items: Codes, estimate: Floats, counts: Codes, cold: Mask) -> Cells:
+        """Apply the cold-start rule and clipping to estimates."""
+        profile, falls_back = self.profile, self.settings.cold_start is ColdStartStrategy.FALLBACK
+        estimate = np.where(cold, profile.baseline(users, items) if falls_back else np.nan, estimate)
+        source = np.where(cold, np.int8(Source.FALLBACK if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))
+        prediction = np.clip(estimate, profile.low, profile.high) if self.settings.clip else estimate
+        return Cells(users, items, prediction, counts, source, estimate)
+
+    def answer(self, users: Codes, items: Codes) -> Cells:
+        """`predict`, less the cold cells if they are to be dropped."""
+        cells = self.predict(users, items)
+        dropping = self.settings.cold_start is ColdStartStrategy.DROP
+        return cells.take(cells.source != Source.NONE) if dropping else cells
+
+    def peers(self, members: Codes, others: Codes) -> Listed:
+        """The peers of each cell."""
+        return list_peers(self.links.peers, self.ratings, members, others, self.settings.k)
+
+    def _vote(self, members: Codes, others: Codes) -> Floats:
+        """The rating with the most weight. Of tied ratings, the one that the closest peer gave."""
+        peers, winners = self.peers(members, others), np.full(len(members), np.nan)
+        values, choice = np.unique(peers.ratings, return_inverse=True)
+        _, first, ballot = np.unique(
+            peers.cells * np.int64(len(values)) + choice, return_index=True, return_inverse=True
+        )
+        tally = np.bincount(ballot, self.links.weights[peers.positions])
+        won = best(from_cells(peers.cells[first], codes(first), tally, len(members)), keep=1)
+        winners[won.lengths > 0] = peers.ratings[won.columns]
+        return winners

@@ -1,0 +1,124 @@
+"""Top-N lists and unrated cells, for users (axis 0) or for items (axis 1)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from r4tings.choices import ColdStartStrategy, RankBy
+from r4tings.kernels.arrays import Codes, Floats, Mask, codes
+from r4tings.kernels.lists import ALL, best
+from r4tings.kernels.neighborhood import Cells, Neighborhood, Source
+from r4tings.kernels.scoring import Factors, fill, reach, top_products
+from r4tings.kernels.settings import TableKind
+from r4tings.kernels.sparse import Sparse, from_cells
+
+_CELLS_AT_A_TIME = 2_000_000
+_LAST = -1e200
+"""A popular filler scores this over its number of ratings, until the lists are final."""
+
+
+def qualities(hood: Neighborhood) -> tuple[Floats, Floats]:
+    """A user's and an item's share of q, the bias estimate scaled from the rating range onto [0, 1]."""
+    profile = hood.profile
+    users, items = profile.traits
+    spread = profile.high - profile.low
+    if spread == 0 or hood.settings.kind is TableKind.LEARNED:
+        return np.ones(len(users.bias)), np.zeros(len(items.bias))
+    return (profile.mean - profile.low + users.bias) / spread, items.bias / spread
+
+
+def rating_origin(hood: Neighborhood) -> float:
+    """What evidence measures a rating from: zero, or the lowest rating if that is negative."""
+    return min(hood.profile.low, 0.0)
+
+
+def unrated(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -> Iterator[Cells]:
+    """Every unrated cell of these rows that has enough peers and an allowed candidate."""
+    peers, own = hood.links.peers, axis == hood.settings.axis
+    table = peers if own else peers.transpose(len(peers.rows))
+    ratings = hood.ratings_by_member if own else hood.ratings
+    table, ratings = (matrix._replace(values=np.ones(matrix.size)) for matrix in (table, ratings))
+    left, right = (table, ratings) if own else (ratings, table)
+    factors = Factors(np.ones(len(left.rows)), np.zeros(len(allowed)), allowed * 1.0, 1.0)
+    for chunk in _chunks(left, right, rows, len(allowed)):
+        counted = top_products(left, right, ratings, chunk, factors, ALL)
+        cells = _predict(hood, axis, counted.filter(counted.values >= hood.settings.min_neighbors))
+        yield cells.take(cells.source == Source.NEIGHBORS)
+
+
+def recommend(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Cells:
+    """The best `top` allowed candidates of each row, best first. `rows` must ascend."""
+    settings = hood.settings
+    if settings.rank_by is RankBy.EVIDENCE:
+        parts = list(_by_evidence(hood, axis, rows, allowed, top))
+    else:
+        parts = [cut(_weighted(hood, cells), axis, top) for cells in unrated(hood, axis, rows, allowed)]
+    cells = Cells.join(parts) if len(parts) > 1 else parts[0]
+    if settings.cold_start is not ColdStartStrategy.FALLBACK or len(cells.score) == top * len(rows):
+        return cells
+    return _filled(hood, axis, rows, allowed, top, cells)
+
+
+def cut(cells: Cells, axis: int, top: int) -> Cells:
+    """Each row's best `top` cells by score, in row order and best first."""
+    rows, at = np.unique(cells[axis], return_inverse=True)
+    scores = from_cells(at, cells[1 - axis], cells.score, len(rows), np.arange(len(at)))
+    return cells.take(best(scores, top).support)
+
+
+def ranks(cells: Cells, axis: int) -> tuple[Floats, Codes]:
+    """The final score and the rank of cells that come row by row, best first."""
+    rows = cells[axis]
+    rank = np.arange(1, len(rows) + 1) - np.searchsorted(rows, rows)
+    return np.where(cells.source == Source.POPULAR, 0.0, cells.score), codes(rank)
+
+
+def _by_evidence(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Iterator[Cells]:
+    own, links = axis == hood.settings.axis, hood.links
+    ratings = hood.ratings_by_member if own else hood.ratings
+    if origin := rating_origin(hood):
+        ratings = ratings._replace(values=ratings.values - origin)
+    left, right = (links.evidence, ratings) if own else (ratings, links.evidence_by_neighbor)
+    weighs_candidates = hood.settings.idf and axis == 0
+    gain = allowed * (hood.profile.item_weights() if weighs_candidates else 1.0)
+    quality = qualities(hood)
+    factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
+    # A cold cell that is to be dropped must not take a place, so then all are predicted first.
+    dropping = hood.settings.cold_start is ColdStartStrategy.DROP
+    for chunk in _chunks(left, right, rows, len(allowed)) if dropping else [rows]:
+        scored = top_products(left, right, ratings, chunk, factors, ALL if dropping else top)
+        cells = _predict(hood, axis, scored)._replace(score=scored.values)
+        cells = cells if weighs_candidates else _weighted(hood, cells)
+        yield cut(cells.take(cells.source != Source.NONE), axis, top) if dropping else cells
+
+
+def _weighted(hood: Neighborhood, cells: Cells) -> Cells:
+    if not hood.settings.idf:
+        return cells
+    return cells._replace(score=cells.score * hood.profile.item_weights()[cells.items])
+
+
+def _predict(hood: Neighborhood, axis: int, chosen: Sparse) -> Cells:
+    rows = chosen.entry_rows()
+    return hood.predict(chosen.columns, rows) if axis else hood.predict(rows, chosen.columns)
+
+
+def _chunks(left: Sparse, right: Sparse, rows: Codes, width: int) -> list[Codes]:
+    batch = np.cumsum(np.minimum(reach(left, right, rows), width), dtype=np.int64) // _CELLS_AT_A_TIME
+    return np.split(rows, np.flatnonzero(np.diff(batch)) + 1)
+
+
+def _filled(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, cells: Cells) -> Cells:
+    counts = hood.profile.traits[1 - axis].ratings
+    candidates = np.flatnonzero(allowed & (counts > 0))
+    seen = hood.ratings_by_member if axis == hood.settings.axis else hood.ratings
+    enough = top + int((seen.indptr[rows + 1] - seen.indptr[rows]).max(initial=0))
+    if enough < len(candidates):
+        candidates = candidates[counts[candidates] >= np.partition(counts[candidates], -enough)[-enough]]
+    popular = codes(candidates[np.argsort(-counts[candidates], kind="stable")])
+    found = from_cells(np.searchsorted(rows, cells[axis]), cells[1 - axis], cells.score, len(rows))
+    short, extra = fill(found._replace(rows=rows), seen, popular, len(allowed), top)
+    fillers = hood.predict(extra, short) if axis else hood.predict(short, extra)
+    fillers = fillers._replace(source=np.full(len(extra), Source.POPULAR, np.int8), score=_LAST / counts[extra])
+    cells = Cells.join([cells, fillers])
+    return cells.take(np.argsort(cells[axis], kind="stable"))
