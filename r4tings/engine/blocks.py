@@ -1,0 +1,123 @@
+"""A sparse matrix spread over Spark partitions, in blocks of whole rows."""
+
+import copy
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from r4tings.engine import workers
+from r4tings.engine.leases import Lease
+from r4tings.engine.workers import Addressed, Batches
+from r4tings.kernels.arrays import groups
+from r4tings.kernels.ids import Ids, lookup
+from r4tings.kernels.matrix import Matrix, Part
+from r4tings.kernels.sparse import Sparse, stack
+from r4tings.kernels.stats import Stats
+
+ENTRIES_PER_BLOCK = 2_500_000
+_ENTRIES_WORTH_A_CORE = 20_000
+
+
+def block_count(frame: DataFrame, entries: float, limit: int = ENTRIES_PER_BLOCK) -> int:
+    """How many blocks keep each under `limit` entries, and every core busy that is worth it."""
+    if entries < 2 * _ENTRIES_WORTH_A_CORE:
+        return 1
+    cores = min(workers.cores(frame.sparkSession), int(entries // _ENTRIES_WORTH_A_CORE))
+    return cores * int(np.ceil(entries / limit / cores))
+
+
+def unique(work: Callable[[Batches], Addressed]) -> Callable[[Batches], Addressed]:
+    """`work` with a mark of its own. Spark caches by plan, so equal plans would share a lease."""
+    mark = uuid.uuid4().hex
+    return lambda batches: work(batches) if mark else ()
+
+
+class BlockMatrix(Matrix):
+    """`count` parcels that `open` turns into blocks, with at most `size` entries in all."""
+
+    def __init__(
+        self,
+        parcels: DataFrame,
+        open: Callable[[Any], Sparse],
+        count: int,
+        size: float,
+        ids: Sequence[Ids],
+        leases: Sequence[Lease],
+        stats: Sequence[Stats] | None = None,
+    ) -> None:
+        super().__init__(ids, stats)
+        self.parcels, self.open, self.count, self.size, self.leases = parcels, open, count, size, leases
+
+    @classmethod
+    def from_pieces(
+        cls,
+        pieces: DataFrame,
+        count: int,
+        size: float,
+        ids: Sequence[Ids],
+        leases: Sequence[Lease],
+        finish: Callable[[Sparse], Sparse] = lambda block: block,
+    ) -> Self:
+        """Join pieces into cached blocks. Row r must have been sent to partition r % count."""
+        height = len(ids[0])
+
+        def join(batches: Batches) -> Addressed:
+            for number, parts in workers.delivered(batches, count):
+                rows = np.arange(number, height, count, dtype=np.int32)
+                parts.sort(key=lambda part: tuple(part.columns[:1]))
+                block = stack([part._replace(rows=part.rows // count) for part in parts], len(rows))
+                yield [], finish(block._replace(rows=rows))
+
+        parcels = workers.send(workers.exchange([pieces], count), unique(join))
+        return cls(parcels, lambda block: block, count, size, ids, [*leases, Lease(parcels)])
+
+    def blocks(self) -> Callable[[Batches], Iterator[Sparse]]:
+        """What a task calls to read its blocks."""
+        open = self.open
+        return lambda batches: map(open, workers.each(batches))
+
+    def send(self, route: Callable[[Sparse], Addressed], partitions: int = 1) -> DataFrame:
+        """Parcels made from each block."""
+        blocks = self.blocks()
+        return workers.send(
+            self.parcels, lambda batches: (parcel for block in blocks(batches) for parcel in route(block)), partitions
+        )
+
+    def fold(self, visit: Callable[[Sparse], Part], combine: Callable[[list[Part]], Part]) -> Part:
+        result: Part = workers.gather(self.send(lambda block: [([], visit(block))]), self.count, combine)
+        return result
+
+    def mapped(self, change: Callable[[Sparse], Sparse]) -> Self:
+        changed, open = copy.copy(self), self.open
+        changed.open, changed._stats, changed.fitted = lambda parcel: change(open(parcel)), None, {}
+        return changed
+
+    def widened(self, ids: Sequence[Ids]) -> Self:
+        """The same entries under the codes of `ids`, which must hold all of this matrix's."""
+        moves = [None if own.equals(wider) else lookup(own, wider) for own, wider in zip(self.ids, ids, strict=True)]
+        rows, columns = moves
+        if rows is None and columns is None:
+            return self
+        wider = self.mapped(lambda block: block.recode(rows, columns))
+        wider.ids, wider.shape = tuple(ids), (len(ids[0]), len(ids[1]))
+        return wider
+
+    def by(self, axis: int) -> Self:
+        """The matrix with `axis` as its rows. Transposing costs an exchange."""
+        if axis == 0:
+            return self
+        count, width = self.count, self.shape[1]
+        pieces = self.send(lambda block: deal(block.by(1, width), count), count)
+        return self.from_pieces(pieces, count, self.size, self.ids[::-1], self.leases)
+
+
+def deal(block: Sparse, count: int) -> Iterator[tuple[list[int], Sparse]]:
+    """The block's rows in pieces: row r is for partition r % count."""
+    if count == 1:
+        yield [0], block
+        return
+    for number, positions in groups(block.rows % count):
+        yield [number], block.take(positions)

@@ -1,0 +1,111 @@
+"""Getting a DataFrame's columns to the workers as Arrow tables.
+
+Spark hands rows to Python one at a time, at several times the cost of reading them. So where a
+DataFrame is nothing but parquet files on a shared file system, the workers read those themselves.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote, urlparse
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from r4tings.engine.blocks import block_count
+from r4tings.engine.leases import attached
+from r4tings.engine.workers import Batches
+
+_ROWS_PER_CHUNK = 1_500_000
+
+
+@dataclass(frozen=True)
+class Files:
+    """Says that a DataFrame is these parquet files, whole, and what they call its columns."""
+
+    uris: Sequence[str]
+    names: dict[str, str]
+
+
+class Scan(NamedTuple):
+    """Tasks over `frame` get their rows, of which there are `rows` in all, from `chunks`."""
+
+    frame: DataFrame
+    chunks: Callable[[Batches], Iterator[pa.Table]]
+    rows: int
+
+
+def column(name: str) -> Column:
+    """The column with exactly this name, dots and backticks included."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def scan(frame: DataFrame, names: Sequence[str]) -> Scan:
+    """A way to read these columns."""
+    files = attached(frame, Files) or _plain_files(frame)
+    if files and all(name in files.names for name in names):
+        direct = _from_files(frame, files.uris, [files.names[name] for name in names])
+        if direct:
+            return direct
+    selected = frame.select(*(column(name).alias(f"c{n}") for n, name in enumerate(names)))
+    if rows := selected.count():
+        return Scan(selected, _chunks, rows)
+    return Scan(frame.sparkSession.range(1, numPartitions=1), lambda _: iter(()), 0)
+
+
+def _plain_files(frame: DataFrame) -> Files | None:
+    """The files, if `frame` is what `spark.read.parquet` gives for one file or folder."""
+    uris = frame.inputFiles()
+    paths = local_paths(uris)
+    if not paths or not all(path.endswith(".parquet") for path in paths):
+        return None
+    reader = frame.sparkSession.read.schema(frame.schema)
+    for root in [*paths[: len(paths) == 1], os.path.dirname(paths[0])]:
+        if not set(root) & set("*?[]{}\\") and frame.sameSemantics(reader.parquet(root)):
+            return Files(uris, {name: name for name in frame.columns})
+    return None
+
+
+def local_paths(uris: Sequence[str]) -> list[str]:
+    """The paths of these files, if this process can open them all."""
+    paths = [unquote(urlparse(uri).path) for uri in uris if uri.startswith("file:")]
+    return sorted(paths) if len(paths) == len(uris) and all(map(os.path.isfile, paths)) else []
+
+
+def _from_files(frame: DataFrame, uris: Sequence[str], names: list[str]) -> Scan | None:
+    row_groups, rows, text = [], 0, set()
+    for path in local_paths(uris):
+        metadata = pq.read_metadata(path)
+        leaves = {metadata.schema.column(n).path: metadata.schema.column(n) for n in range(metadata.num_columns)}
+        if not set(names) <= leaves.keys():
+            return None
+        text |= {name for name in names if leaves[name].physical_type == "BYTE_ARRAY"}
+        row_groups += [(path, n) for n in range(metadata.num_row_groups)]
+        rows += metadata.num_rows
+    if not row_groups:
+        return None
+    tasks = min(len(row_groups), block_count(frame, rows, 8 * _ROWS_PER_CHUNK))
+
+    def chunks(batches: Batches) -> Iterator[pa.Table]:
+        for task in (task for batch in batches for task in batch.column(0).to_pylist()):
+            for path, group in row_groups[task::tasks]:
+                with pq.ParquetFile(path, read_dictionary=sorted(text), pre_buffer=False) as file:
+                    for batch in file.iter_batches(_ROWS_PER_CHUNK, [group], names, use_threads=False):
+                        yield pa.Table.from_batches([batch]).select(names)
+
+    return Scan(frame.sparkSession.range(tasks, numPartitions=tasks), chunks, rows)
+
+
+def _chunks(batches: Batches) -> Iterator[pa.Table]:
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        if rows >= _ROWS_PER_CHUNK:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
