@@ -111,7 +111,9 @@ class BlockMatrix(Matrix):
             return self
         count, width = self.count, self.shape[1]
         pieces = self.send(lambda block: deal(block.by(1, width), count), count)
-        return self.from_pieces(pieces, count, self.size, self.ids[::-1], self.leases)
+        turned = self.from_pieces(pieces, count, self.size, self.ids[::-1], self.leases)
+        turned.counts, turned._stats = self.counts[::-1], self._stats and self._stats[::-1]
+        return turned
 
 
 def deal(block: Sparse, count: int) -> Iterator[tuple[list[int], Sparse]]:

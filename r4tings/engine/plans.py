@@ -1,6 +1,6 @@
 """Which members are compared with which, and in which task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from math import ceil, sqrt
@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from r4tings.kernels.arrays import Codes, Floats, Mask, codes, groups
+from r4tings.kernels.comparison import Members
+from r4tings.kernels.sparse import Sparse
 
 RATINGS_PER_SIDE = 24_000_000
 _LIST_ENTRIES_PER_SIDE = 16_000_000
@@ -31,6 +33,11 @@ class Scope:
 
     wanted: Mask
     probes: Codes
+
+    @staticmethod
+    def everyone(members: int) -> "Scope":
+        """All members, in one cluster."""
+        return Scope(np.ones(members, bool), np.zeros((members, 1), np.int32))
 
     def clusters(self, order: Codes) -> Iterator[tuple[Codes, Codes, Codes]]:
         """For each cluster: members that seek, members that do not, and visitors, each in `order`."""
@@ -93,6 +100,13 @@ class Plan:
             len(tasks), max(4 * cores if shared else blocks or 1, ceil(moved / RATINGS_PER_SIDE), ceil(for_lists**2))
         )
         return Plan(codes(np.argsort(order)), members, [tasks[n::count] for n in range(count)])
+
+    def members(self, task: Task, pieces: Mapping[tuple[int, str], Sequence[Sparse]], tag: str) -> list[Members]:
+        """A task's blocks, with their pieces of one kind."""
+        return [
+            Members(self.blocks[block], self.rank[self.blocks[block]], pieces[block, tag], seek)
+            for block, seek in zip(*task, strict=True)
+        ]
 
     def destinations(self) -> list[list[int]]:
         """For each block, the partitions that need it."""

@@ -85,7 +85,9 @@ class Prediction:
         """A prediction for each of these cells."""
         rows = self.rows
         return self.emit(
-            lambda share: (rows.predictions(share.hood.answer(*cells)) for cells in share.cells()),
+            lambda share: (
+                rows.predictions(share.hood.predict(*cells).reported(share.hood.settings)) for cells in share.cells()
+            ),
             rows.schema(False),
             pairs,
         )
@@ -121,7 +123,7 @@ class Prediction:
         if grid[1 - axis] == 1:
             return self.emit(lambda share: [rows.predictions(lists(share), axis)], rows.schema(True))
         count = block_count(self.ratings.parcels, float(wanted[axis].sum()) * top * grid[1 - axis])
-        delivery, shares = self._shares(None)
+        delivery, shares = self.shares(None)
 
         def partial_lists(batches: Batches) -> Addressed:
             for cells in map(lists, shares(batches)):
@@ -136,7 +138,7 @@ class Prediction:
 
     def emit(self, work: Callable[[Share], Batches], schema: pa.Schema, pairs: BlockMatrix | None = None) -> DataFrame:
         """The rows that `work` makes of each task's share."""
-        delivery, shares = self._shares(pairs)
+        delivery, shares = self.shares(pairs)
         rows = workers.emit(
             delivery, lambda batches: (batch for share in shares(batches) for batch in work(share)), schema
         )
@@ -154,7 +156,8 @@ class Prediction:
         users = max(ceil(sizes[0] / _ENTRIES_PER_TASK), ceil(for_cores / items))
         return [users, items]
 
-    def _shares(self, pairs: BlockMatrix | None) -> tuple[DataFrame, Callable[[Batches], Iterator[Share]]]:
+    def shares(self, pairs: BlockMatrix | None) -> tuple[DataFrame, Callable[[Batches], Iterator[Share]]]:
+        """The parcels of every task, and what a task calls to open its own."""
         grid, shape, profile, settings = self._grid(), self.ratings.shape, self.profile, self.settings
         tasks, axis = np.arange(grid[0] * grid[1]).reshape(grid), settings.axis
 

@@ -10,7 +10,7 @@ from r4tings.engine.blocks import BlockMatrix, block_count, deal
 from r4tings.engine.plans import Plan
 from r4tings.engine.workers import Addressed, Batches
 from r4tings.kernels.arrays import groups
-from r4tings.kernels.comparison import Members, Search
+from r4tings.kernels.comparison import Search
 from r4tings.kernels.sparse import Sparse
 
 
@@ -45,11 +45,7 @@ def find_neighbors(
         for number, messages in workers.delivered(batches, partitions):
             pieces = sorted_pieces(messages)
             for task in plan.partitions[number]:
-                sides = [
-                    Members(plan.blocks[block], plan.rank[plan.blocks[block]], pieces[block, "ratings"], seek)
-                    for block, seek in zip(*task, strict=True)
-                ]
-                for lists in search(sides):
+                for lists in search(plan.members(task, pieces, "ratings")):
                     yield from deal(lists, count) if lists.size else ()
 
     found = workers.send(workers.exchange([distribute(matrix, axis, plan)], partitions), compare, count)

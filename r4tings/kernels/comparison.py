@@ -36,11 +36,11 @@ class Members(NamedTuple):
     pieces: Sequence[Any]
     seek: bool
 
-    def positions(self, wanted: Codes) -> Codes:
-        """Where these members are in the block."""
+    def stacked(self, segments: int = 1, shift: int = 31) -> Sparse:
+        """The pieces as one matrix, whose rows are positions in the block. See `stack`."""
         position = np.empty(self.codes.max() + 1, np.int32)
         position[self.codes] = np.arange(len(self.codes))
-        return position[wanted]
+        return stack([piece.recode(position, None) for piece in self.pieces], len(self.codes), segments, shift)
 
 
 class Search(ABC):
@@ -71,7 +71,7 @@ class Comparison(Search):
         size = sum(piece.size for block in blocks for piece in block.pieces)
         most_segments = max(1, size // (_RATINGS_PER_SEGMENT * sum(len(block.codes) for block in blocks)))
         shift = max(_SEGMENT_BITS, (width // most_segments).bit_length())
-        ratings = [self._lay_out(block, (width >> shift) + 1, shift) for block in blocks]
+        ratings = [block.stacked((width >> shift) + 1, shift) for block in blocks]
         # With one block, [::-1] pairs it with itself.
         degrees = [np.bincount(matrix.columns, minlength=width) for matrix in ratings]
         reach = [
@@ -96,11 +96,6 @@ class Comparison(Search):
         if self.rules.cut and lists.size:
             lists = best(lists, self.keep, lists.values * (lists.support / (lists.support + self.rules.cut)))
         return super().merge(lists)
-
-    @staticmethod
-    def _lay_out(block: Members, segments: int, shift: int) -> Sparse:
-        pieces = [piece._replace(rows=block.positions(piece.rows)) for piece in block.pieces]
-        return stack(pieces, len(block.codes), segments, shift)
 
     def _totals(self, ratings: Sparse, members: int) -> Floats:
         totals = np.zeros((members, len(self.formula.totals)))

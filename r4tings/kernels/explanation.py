@@ -8,9 +8,8 @@ import numpy as np
 from r4tings.choices import RankBy, WeightedAverage
 from r4tings.kernels.arrays import Array, Codes, Floats, codes
 from r4tings.kernels.lists import ALL
-from r4tings.kernels.neighborhood import Neighborhood, Source
+from r4tings.kernels.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.peers import list_peers
-from r4tings.kernels.ranking import qualities, rating_origin
 
 
 class Part(IntEnum):
@@ -20,7 +19,10 @@ class Part(IntEnum):
     FALLBACK = 1
     POPULAR = 2
     NEIGHBOR = 3
-    CLIP = 4
+    SIMILAR_USERS = 4
+    SIMILAR_ITEMS = 5
+    SIMILAR_BOTH = 6
+    CLIP = 7
 
 
 class Parts(NamedTuple):
@@ -45,9 +47,14 @@ def explain(hood: Neighborhood, users: Codes, items: Codes, of_score: bool, reve
     neighbors, rest = _evidence(hood, users, items) if by_evidence else _prediction(hood, users, items, of_score)
     if hood.settings.axis == 0 and not reveal_peers:
         neighbors = _by_rating(neighbors)
-    parts = Parts(*(np.concatenate(columns) for columns in zip(neighbors, *rest, strict=True)))
-    if of_score and hood.settings.idf:
-        parts = parts._replace(contribution=parts.contribution * hood.profile.item_weights()[items[parts.cells]])
+    return arranged([neighbors, *rest], hood.profile.item_weights()[items] if of_score and hood.settings.idf else None)
+
+
+def arranged(groups: list[Parts], weights: Floats | None) -> Parts:
+    """All these parts in reading order, each times its cell's weight."""
+    parts = Parts(*(np.concatenate(columns) for columns in zip(*groups, strict=True)))
+    if weights is not None:
+        parts = parts._replace(contribution=parts.contribution * weights[parts.cells])
     return parts.take(np.lexsort((-abs(parts.contribution), parts.part, parts.cells)))
 
 
@@ -65,28 +72,35 @@ def _prediction(hood: Neighborhood, users: Codes, items: Codes, of_score: bool) 
         deviation = peers.ratings - centering.member[neighbors] - centering.other[others[peers.cells]]
         contribution = gain[peers.cells] * weights * deviation * centering.scale[neighbors]
         if hood.settings.average is not WeightedAverage.SIMPLE:
-            rest.append(_plain(Part.CENTER, warm, center))
-    if of_score:
-        rest.append(_plain(Part.POPULAR, ~warm, np.zeros(len(users))))
-    else:
-        rest.append(_plain(Part.FALLBACK, cells.source == Source.FALLBACK, cells.score))
-        rest.append(_plain(Part.CLIP, abs(cells.prediction - cells.score) > 0, cells.prediction - cells.score))
+            rest.append(plain(Part.CENTER, warm, center))
+    rest += closing(cells, of_score)
     parts = _neighbors(peers.cells, neighbors, table.values[peers.positions], peers.ratings, contribution)
     return parts.take(warm[peers.cells]), rest
 
 
+def closing(cells: Cells, of_score: bool) -> list[Parts]:
+    """The parts that cold starts and clipping add."""
+    if of_score:
+        return [plain(Part.POPULAR, cells.source != Source.NEIGHBORS, np.zeros(len(cells.score)))]
+    clipped = cells.prediction - cells.score
+    return [
+        plain(Part.FALLBACK, cells.source == Source.FALLBACK, cells.score),
+        plain(Part.CLIP, abs(clipped) > 0, clipped),
+    ]
+
+
 def _evidence(hood: Neighborhood, users: Codes, items: Codes) -> tuple[Parts, list[Parts]]:
     table, (members, others) = hood.links.witnesses, hood.oriented(users, items)
-    peers, shares = list_peers(table, hood.ratings, members, others, ALL), qualities(hood)
+    peers, shares = list_peers(table, hood.ratings, members, others, ALL), hood.qualities
     quality = np.clip(shares[0][users] + shares[1][items], 0, 1)
     contribution = (
-        quality[peers.cells] * hood.links.evidence.values[peers.positions] * (peers.ratings - rating_origin(hood))
+        quality[peers.cells] * hood.links.evidence.values[peers.positions] * (peers.ratings - hood.profile.origin)
     )
     scored = np.bincount(peers.cells, contribution, len(users)) > 0
     parts = _neighbors(
         peers.cells, table.columns[peers.positions], table.values[peers.positions], peers.ratings, contribution
     )
-    return parts.take(scored[peers.cells]), [_plain(Part.POPULAR, ~scored, np.zeros(len(users)))]
+    return parts.take(scored[peers.cells]), [plain(Part.POPULAR, ~scored, np.zeros(len(users)))]
 
 
 def _neighbors(cells: Codes, neighbors: Codes, similarity: Floats, rating: Floats, contribution: Floats) -> Parts:
@@ -94,7 +108,8 @@ def _neighbors(cells: Codes, neighbors: Codes, similarity: Floats, rating: Float
     return Parts(cells, ones * Part.NEIGHBOR, neighbors, ones, similarity, rating, contribution)
 
 
-def _plain(part: Part, where: Array, contribution: Floats) -> Parts:
+def plain(part: Part, where: Array, contribution: Floats) -> Parts:
+    """A part that names no neighbor, for the cells where `where` holds."""
     cells = codes(np.flatnonzero(where))
     ones, blank = np.ones(len(cells), np.int32), np.full(len(cells), np.nan)
     return Parts(cells, ones * part, -ones, 0 * ones, blank, blank, contribution[cells])

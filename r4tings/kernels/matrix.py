@@ -83,4 +83,6 @@ class MemoryMatrix(Matrix):
         return combine([visit(self.block)])
 
     def mapped(self, change: Callable[[Sparse], Sparse]) -> Self:
-        return type(self)(change(self.block), self.ids)
+        changed = type(self)(change(self.block), self.ids)
+        changed.counts = self.counts
+        return changed

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r4tings.choices import ColdStartStrategy, WeightedAverage
-from r4tings.kernels.arrays import Array, Codes, Floats, Mask, codes
+from r4tings.kernels.arrays import Array, Codes, Floats, codes
 from r4tings.kernels.links import Links
 from r4tings.kernels.lists import best
 from r4tings.kernels.peers import Centering, Listed, list_peers, weigh_peers
 from r4tings.kernels.profile import Profile
-from r4tings.kernels.settings import Settings
+from r4tings.kernels.settings import Settings, TableKind
 from r4tings.kernels.sparse import Sparse, from_cells
 
 
@@ -40,10 +40,26 @@ class Cells(NamedTuple):
         """The cells at these positions, or under this mask."""
         return Cells(*(column[chosen] for column in self))
 
+    def reported(self, settings: Settings) -> "Cells":
+        """Without the cold cells, if they are to be dropped."""
+        return self.take(self.source != Source.NONE) if settings.cold_start is ColdStartStrategy.DROP else self
+
     @staticmethod
     def join(parts: Sequence["Cells"]) -> "Cells":
         """All the parts' cells."""
         return Cells(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+def conclude(
+    users: Codes, items: Codes, estimate: Floats, counts: Codes, profile: Profile, settings: Settings
+) -> Cells:
+    """Apply the cold-start rule, where an estimate is NaN, and clipping."""
+    cold, falls_back = np.isnan(estimate), settings.cold_start is ColdStartStrategy.FALLBACK
+    if falls_back:
+        estimate = np.where(cold, profile.baseline(users, items), estimate)
+    source = np.where(cold, np.int8(Source.FALLBACK if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))
+    prediction = np.clip(estimate, profile.low, profile.high) if settings.clip else estimate
+    return Cells(users, items, prediction, counts, source, estimate)
 
 
 class Neighborhood:
@@ -63,6 +79,16 @@ class Neighborhood:
     def ratings_by_member(self) -> Sparse:
         """`ratings`, transposed."""
         return self.ratings.transpose(len(self.profile.traits[self.settings.axis].ratings))
+
+    @cached_property
+    def qualities(self) -> tuple[Floats, Floats]:
+        """A user's and an item's share of q, the bias estimate scaled from the rating range onto [0, 1]."""
+        profile = self.profile
+        users, items = profile.traits
+        spread = profile.high - profile.low
+        if spread == 0 or self.settings.kind is TableKind.LEARNED:
+            return np.ones(len(users.bias)), np.zeros(len(items.bias))
+        return (profile.mean - profile.low + users.bias) / spread, items.bias / spread
 
     @cached_property
     def centering(self) -> Centering:
@@ -99,21 +125,8 @@ class Neighborhood:
         else:
             center, gain = self.center_and_gain(members, others, mass)
             estimate = center + gain * total
-        return self.settle(users, items, estimate, counts, (counts < settings.min_neighbors) | (mass == 0))
-
-    def settle(self, users: Codes, items: Codes, estimate: Floats, counts: Codes, cold: Mask) -> Cells:
-        """Apply the cold-start rule and clipping to estimates."""
-        profile, falls_back = self.profile, self.settings.cold_start is ColdStartStrategy.FALLBACK
-        estimate = np.where(cold, profile.baseline(users, items) if falls_back else np.nan, estimate)
-        source = np.where(cold, np.int8(Source.FALLBACK if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))
-        prediction = np.clip(estimate, profile.low, profile.high) if self.settings.clip else estimate
-        return Cells(users, items, prediction, counts, source, estimate)
-
-    def answer(self, users: Codes, items: Codes) -> Cells:
-        """`predict`, less the cold cells if they are to be dropped."""
-        cells = self.predict(users, items)
-        dropping = self.settings.cold_start is ColdStartStrategy.DROP
-        return cells.take(cells.source != Source.NONE) if dropping else cells
+        estimate[(counts < settings.min_neighbors) | (mass == 0)] = np.nan
+        return conclude(users, items, estimate, counts, self.profile, settings)
 
     def peers(self, members: Codes, others: Codes) -> Listed:
         """The peers of each cell."""

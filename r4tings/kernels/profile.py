@@ -53,6 +53,11 @@ class Profile:
         unused = np.zeros(len(counts))
         return replace(self, traits=[Traits(counts, biases, unused, unused), self.traits[1]])
 
+    @property
+    def origin(self) -> float:
+        """What evidence measures a rating from: zero, or the lowest rating if that is negative."""
+        return min(self.low, 0.0)
+
     def baseline(self, users: Codes, items: Codes) -> Floats:
         """The bias estimate of these cells."""
         return self.mean + self.traits[0].bias[users] + self.traits[1].bias[items]

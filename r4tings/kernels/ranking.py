@@ -8,28 +8,14 @@ from r4tings.choices import ColdStartStrategy, RankBy
 from r4tings.kernels.arrays import Codes, Floats, Mask, codes
 from r4tings.kernels.lists import ALL, best
 from r4tings.kernels.neighborhood import Cells, Neighborhood, Source
+from r4tings.kernels.profile import Profile
 from r4tings.kernels.scoring import Factors, fill, reach, top_products
-from r4tings.kernels.settings import TableKind
+from r4tings.kernels.settings import Settings
 from r4tings.kernels.sparse import Sparse, from_cells
 
 _CELLS_AT_A_TIME = 2_000_000
 _LAST = -1e200
 """A popular filler scores this over its number of ratings, until the lists are final."""
-
-
-def qualities(hood: Neighborhood) -> tuple[Floats, Floats]:
-    """A user's and an item's share of q, the bias estimate scaled from the rating range onto [0, 1]."""
-    profile = hood.profile
-    users, items = profile.traits
-    spread = profile.high - profile.low
-    if spread == 0 or hood.settings.kind is TableKind.LEARNED:
-        return np.ones(len(users.bias)), np.zeros(len(items.bias))
-    return (profile.mean - profile.low + users.bias) / spread, items.bias / spread
-
-
-def rating_origin(hood: Neighborhood) -> float:
-    """What evidence measures a rating from: zero, or the lowest rating if that is negative."""
-    return min(hood.profile.low, 0.0)
 
 
 def unrated(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -> Iterator[Cells]:
@@ -52,7 +38,9 @@ def recommend(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: in
     if settings.rank_by is RankBy.EVIDENCE:
         parts = list(_by_evidence(hood, axis, rows, allowed, top))
     else:
-        parts = [cut(_weighted(hood, cells), axis, top) for cells in unrated(hood, axis, rows, allowed)]
+        parts = [
+            cut(weighted(cells, hood.profile, hood.settings), axis, top) for cells in unrated(hood, axis, rows, allowed)
+        ]
     cells = Cells.join(parts) if len(parts) > 1 else parts[0]
     if settings.cold_start is not ColdStartStrategy.FALLBACK or len(cells.score) == top * len(rows):
         return cells
@@ -76,26 +64,25 @@ def ranks(cells: Cells, axis: int) -> tuple[Floats, Codes]:
 def _by_evidence(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Iterator[Cells]:
     own, links = axis == hood.settings.axis, hood.links
     ratings = hood.ratings_by_member if own else hood.ratings
-    if origin := rating_origin(hood):
+    if origin := hood.profile.origin:
         ratings = ratings._replace(values=ratings.values - origin)
     left, right = (links.evidence, ratings) if own else (ratings, links.evidence_by_neighbor)
     weighs_candidates = hood.settings.idf and axis == 0
     gain = allowed * (hood.profile.item_weights() if weighs_candidates else 1.0)
-    quality = qualities(hood)
+    quality = hood.qualities
     factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
     # A cold cell that is to be dropped must not take a place, so then all are predicted first.
     dropping = hood.settings.cold_start is ColdStartStrategy.DROP
     for chunk in _chunks(left, right, rows, len(allowed)) if dropping else [rows]:
         scored = top_products(left, right, ratings, chunk, factors, ALL if dropping else top)
         cells = _predict(hood, axis, scored)._replace(score=scored.values)
-        cells = cells if weighs_candidates else _weighted(hood, cells)
-        yield cut(cells.take(cells.source != Source.NONE), axis, top) if dropping else cells
+        cells = cells if weighs_candidates else weighted(cells, hood.profile, hood.settings)
+        yield cut(cells.reported(hood.settings), axis, top) if dropping else cells
 
 
-def _weighted(hood: Neighborhood, cells: Cells) -> Cells:
-    if not hood.settings.idf:
-        return cells
-    return cells._replace(score=cells.score * hood.profile.item_weights()[cells.items])
+def weighted(cells: Cells, profile: Profile, settings: Settings) -> Cells:
+    """The cells with each score times its item's weight, if `idf` is on."""
+    return cells._replace(score=cells.score * profile.item_weights()[cells.items]) if settings.idf else cells
 
 
 def _predict(hood: Neighborhood, axis: int, chosen: Sparse) -> Cells:

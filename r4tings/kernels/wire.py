@@ -30,6 +30,8 @@ class _Narrowing(pickle.Pickler):
             halves = np.empty(obj.size, np.int8)
             if _count_halves(np.ascontiguousarray(obj), halves):
                 return np.multiply, (halves, 0.5)
+            if all(np.array_equal(part.astype(np.float32), part) for part in (obj[:64], obj)):
+                return np.asarray, (obj.astype(np.float32), obj.dtype)
         elif obj.dtype in (np.int32, np.int64) and obj.min() >= 0:
             narrow = np.min_scalar_type(obj.max())
             if narrow.itemsize < obj.itemsize:

@@ -4,7 +4,6 @@ import math
 import numbers
 import os
 from collections.abc import Callable, Iterable
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ def number(least: float = -math.inf, *, above: float = -math.inf, most: float = 
     wanted = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if math.isfinite(bound))
 
     def check(value: Any) -> float:
-        if not (_is_number(value) and least <= value <= most and value > above):
+        if not (is_number(value) and least <= value <= most and value > above):
             raise MustBe(f"a number, {wanted}" if wanted else "a finite number")
         return float(value)
 
@@ -45,14 +44,14 @@ def whole(least: int, most: int = 2**30) -> Callable[[Any], int]:
     """A whole number within bounds."""
 
     def check(value: Any) -> int:
-        if not (_is_number(value) and value == int(value) and least <= value <= most):
+        if not (is_number(value) and value == int(value) and least <= value <= most):
             raise MustBe(f"a whole number from {least} to {most:,}")
         return int(value)
 
     return check
 
 
-def one_of(choices: Iterable[StrEnum]) -> Callable[[Any], str]:
+def one_of(choices: Iterable[str]) -> Callable[[Any], str]:
     """A member of an enum, or its string in any case."""
     names = [str(choice) for choice in choices]
 
@@ -69,7 +68,7 @@ def id_list(value: Any) -> list[Any]:
     given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if all(isinstance(one, str) for one in given):
         return [str(one) for one in given]
-    if all(_is_number(one) and one == int(one) and -(2**63) <= one < 2**63 for one in given):
+    if all(is_number(one) and one == int(one) and -(2**63) <= one < 2**63 for one in given):
         return [int(one) for one in given]
     raise MustBe("a list of ids, all strings or all integers")
 
@@ -91,5 +90,6 @@ def frame_or_path(value: Any) -> Any:
     return value
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
+    """Whether this is a finite real number, of any type but bool."""
     return isinstance(value, numbers.Number) and not isinstance(value, bool | complex) and math.isfinite(value)  # type: ignore[arg-type]

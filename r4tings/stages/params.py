@@ -69,7 +69,7 @@ IdList = Iterable[str] | Iterable[int] | None
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-class Configurable(DefaultParamsReadable[Any], DefaultParamsWritable, Params):
+class Configurable(Params, DefaultParamsReadable[Any], DefaultParamsWritable):
     """Gives a class a constructor keyword for each `Option`, and saving and loading."""
 
     def __init__(self, **params: Any) -> None:

@@ -4,6 +4,7 @@ from pyspark.ml import Transformer
 from pyspark.sql import DataFrame
 
 from r4tings.choices import Group
+from r4tings.engine.blocks import BlockMatrix
 from r4tings.errors import R4tingsError
 from r4tings.stages.binding import Binding, bind
 from r4tings.stages.predictor_params import PredictorParams
@@ -34,22 +35,36 @@ class NeighborPredictor(PredictorParams, Transformer):
         group a `neighbor` part is an item that the user rated. In the user group it pools the
         peers who gave one rating, and names no one unless `revealPeers` is set.
         """
-        if of not in ("prediction", "score"):
-            raise R4tingsError(f"of must be 'prediction' or 'score', not {of!r}.")
+        of_score = explains_score(of)
         binding, cells = bind(self, table).withPairs(pairs)
-        return binding.named(binding.prediction.explanations(cells, of == "score", revealPeers))
+        return binding.named(self._explain(binding, cells, of_score, revealPeers))
+
+    def predictPairs(self, binding: Binding, cells: BlockMatrix) -> DataFrame:
+        """The engine's rows for packed cells."""
+        return binding.prediction.pairs(cells)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         if self.isSet("pairs") and self.isSet("topN"):
             raise R4tingsError("pairs names the cells to predict and topN chooses them. Set only one of the two.")
-        return self._answer(bind(self, dataset))
+        binding = bind(self, dataset)
+        if not self.isSet("pairs"):
+            return binding.named(self._choose(binding, self.getTopN()))
+        binding, cells = binding.withPairs(self.getPairs())
+        return binding.named(self.predictPairs(binding, cells))
 
-    def _answer(self, binding: Binding) -> DataFrame:
-        if self.isSet("pairs"):
-            binding, cells = binding.withPairs(self.getPairs())
-            return binding.named(binding.prediction.pairs(cells))
-        top, wanted = self.getTopN(), binding.wanted()
+    def _choose(self, binding: Binding, top: int | None) -> DataFrame:
+        wanted = binding.wanted()
         binding.checkSize(wanted, top)
         if top is None:
-            return binding.named(binding.prediction.unrated(wanted))
-        return binding.named(binding.prediction.top(Group(self.getRankFor()).axis, wanted, top))
+            return binding.prediction.unrated(wanted)
+        return binding.prediction.top(Group(self.getRankFor()).axis, wanted, top)
+
+    def _explain(self, binding: Binding, cells: BlockMatrix, of_score: bool, reveal_peers: bool) -> DataFrame:
+        return binding.prediction.explanations(cells, of_score, reveal_peers)
+
+
+def explains_score(of: str) -> bool:
+    """Whether `of` asks for the score to be explained, rather than the prediction."""
+    if of not in ("prediction", "score"):
+        raise R4tingsError(f"of must be 'prediction' or 'score', not {of!r}.")
+    return of == "score"

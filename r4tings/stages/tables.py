@@ -46,7 +46,7 @@ def publish(
         F.col("similarity"), name, "similarity", view=view, group=group, kind=kind, ids=ids, columns=asdict(columns)
     )
     return attach(
-        table_rows(measured.table, kind is TableKind.COUNTED).select("lhs", "rhs", similarity, "support"), measured
+        table_rows(measured.table, kind is not TableKind.PLAIN).select("lhs", "rhs", similarity, "support"), measured
     )
 
 

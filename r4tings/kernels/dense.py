@@ -1,0 +1,96 @@
+"""The neighbor search among dense vectors: BLAS screens the pairs, and those that pass are computed exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from r4tings.kernels.arrays import ROUNDING, TIE, Array, Codes, Floats
+from r4tings.kernels.comparison import Members, Search
+from r4tings.kernels.jit import helper, kernel, unsigned
+from r4tings.kernels.lists import Lists, offer
+from r4tings.kernels.sparse import Sparse
+
+_TILE = 256
+_STRIDE = 32
+
+
+class _Side(NamedTuple):
+    codes: Codes
+    vectors: Floats
+    lists: Lists
+    screens: Array
+
+
+@dataclass(frozen=True)
+class DenseSearch(Search):
+    """Cosines of vectors with `rank` numbers. One shorter than `least_norm` has no direction."""
+
+    rank: int
+    least_norm: float
+    min_similarity: float
+    keep: int
+
+    def __call__(self, blocks: Sequence[Members]) -> list[Sparse]:
+        sides = [self._side(block, len(other.codes)) for block, other in zip(blocks, blocks[::-1], strict=True)]
+        own, other, alone = sides[0], sides[-1], len(sides) == 1
+        left, right = own.vectors.astype(np.float32), other.vectors.astype(np.float32)
+        # No float32 dot product of unit vectors is further than this from the true one.
+        margin = (self.rank + 4) * float(np.finfo(np.float32).eps)
+        least = self.min_similarity + TIE * abs(self.min_similarity)
+        for row in range(0, len(left), _TILE):
+            for column in range(row if alone else 0, len(right), _TILE):
+                _offer_tile(
+                    left[row : row + _TILE] @ right[column : column + _TILE].T,
+                    own,
+                    row,
+                    other,
+                    column,
+                    alone,
+                    margin,
+                    least,
+                )
+        return [side.lists.finish(side.codes, ordered=False) for side in sides]
+
+    def _side(self, block: Members, partners: int) -> _Side:
+        vectors = block.stacked().values.reshape(-1, self.rank)
+        norms = np.linalg.norm(vectors, axis=1)
+        defined = norms > self.least_norm
+        lists = Lists.empty(np.full(defined.sum(), partners * block.seek), self.keep)
+        return _Side(
+            block.codes[defined], vectors[defined] / norms[defined, None], lists, lists.floor.astype(np.float32)
+        )
+
+
+@helper
+def _offer(side: _Side, row: int, value: float, code: int, margin: float) -> None:
+    if value >= side.lists.floor[row]:
+        offer(side.lists, row, value, value, code, 0)
+        side.screens[row] = side.lists.floor[row] - margin
+
+
+@kernel
+def _offer_tile(
+    tile: Array, own: _Side, row: int, other: _Side, column: int, alone: bool, margin: float, least: float
+) -> None:
+    width, screens = tile.shape[1], other.screens[column:]
+    for n in range(tile.shape[0]):
+        i, rough = row + n, tile[n]
+        for start in range(0, width, _STRIDE):
+            screen, hopeful = own.screens[i], start + _STRIDE > width
+            if not hopeful:
+                for offset in range(_STRIDE):
+                    at = unsigned(start) + offset
+                    hopeful |= (rough[at] >= screen) | (rough[at] >= screens[at])
+            for m in range(start, min(start + _STRIDE, width) if hopeful else start):
+                j = column + m
+                if (rough[unsigned(m)] < screen) & (rough[unsigned(m)] < screens[unsigned(m)]) or (alone and j <= i):
+                    continue
+                value = 0.0
+                for d in range(own.vectors.shape[1]):
+                    value += own.vectors[unsigned(i), d] * other.vectors[unsigned(j), d]
+                value = 0.0 if abs(value) < ROUNDING else min(max(value, -1.0), 1.0)
+                if value > least:
+                    _offer(own, i, value, other.codes[j], margin)
+                    _offer(other, j, value, own.codes[i], margin)
