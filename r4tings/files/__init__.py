@@ -1,0 +1,1 @@
+"""Reading ratings as people save them, and publishing output whole."""

@@ -1,0 +1,84 @@
+"""A text file as a DataFrame of lines."""
+
+import codecs
+import csv
+import io
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from r4tings.engine import workers
+from r4tings.engine.workers import Batches
+from r4tings.errors import R4tingsError
+
+UNDECODABLE = (
+    "The file is not {encoding} text. Name its encoding with --encoding: cp1252 for most "
+    "Windows programs, utf-16 for Excel's Unicode text."
+)
+_SCHEMA = pa.schema({"line": pa.string(), "undecodable": pa.bool_()})
+
+
+def read_lines(spark: SparkSession, path: str, encoding: str, quoted_by: str | None = None) -> DataFrame:
+    """`line, undecodable`. With the delimiter as `quoted_by`, a quoted line break stays in its line.
+
+    That, or an encoding other than UTF-8, has each file read whole by one task.
+    """
+    utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    if utf8 and quoted_by is None:
+        line = F.col("value")
+        # Java's regular expressions see a replacement character where the bytes hold none.
+        broken = line.contains("\0") | (line.rlike("\ufffd") & ~line.contains("\ufffd"))
+        return spark.read.text(path).select(line.alias("line"), broken.alias("undecodable"))
+
+    def decode(batches: Batches) -> Batches:
+        for content in (content for batch in batches for content in batch.column(0).to_pylist()):
+            try:
+                lines = _records(content.decode(encoding), quoted_by)
+            except UnicodeError:
+                yield pa.record_batch([[""], [True]], schema=_SCHEMA)
+            else:
+                yield pa.record_batch([lines, ["\0" in line for line in lines]], schema=_SCHEMA)
+
+    return workers.emit(spark.read.text(path, wholetext=True).select(F.col("value").cast("binary")), decode, _SCHEMA)
+
+
+def first_lines(lines: DataFrame, encoding: str) -> list[str] | None:
+    """The lines to work the layout out from; None if this is parquet under another name."""
+    rows = lines.select(F.col("line").cast("binary"), "undecodable").head(200)
+    start = bytes(rows[0][0]) if rows else b""
+    if start.startswith(b"PAR1"):
+        return None
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise R4tingsError("This is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
+    if any(row[1] for row in rows):
+        raise R4tingsError(UNDECODABLE.format(encoding=encoding))
+    return [bytes(row[0]).decode() for row in rows]
+
+
+def open_quote(delimiter: str) -> str:
+    """A pattern for a line that ends inside a quoted field."""
+    mark = "".join(f"\\x{ord(character):02x}" for character in delimiter)
+    field = f'(?: *+"(?:[^"]++|"")*+"|(?! *"))(?:(?!{mark}).)*+'
+    return f'^\ufeff?+(?:{field}{mark})*+ *"(?:[^"]++|"")*+$'
+
+
+def split(line: Column, delimiter: str, width: int) -> Column:
+    """A line's fields. Only lines with quotes pay for the CSV parser."""
+    options = {"sep": delimiter, "escape": '"', "ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
+    if delimiter == " ":
+        line = F.regexp_replace(line, ' +(?=(?:[^"]*"[^"]*")*[^"]*$)', " ")
+    parsed = F.from_csv(line, ", ".join(f"f{n} string" for n in range(width + 1)), options)
+    quoted = F.array(*(parsed[f"f{n}"] for n in range(width + 1)))
+    return F.when(line.contains('"'), quoted).otherwise(
+        F.split(line, "\\|" if delimiter == "|" else delimiter if delimiter in ",;\t " else f"\\Q{delimiter}\\E")
+    )
+
+
+def _records(text: str, delimiter: str | None) -> list[str]:
+    lines = io.StringIO(text, newline=None).readlines()
+    ends = range(1, len(lines) + 1)
+    if delimiter is not None:
+        reader = csv.reader(lines, delimiter=delimiter[-1], skipinitialspace=True)
+        ends = [reader.line_num for _ in reader]  # type: ignore[assignment]
+    return ["".join(lines[start:end]).removesuffix("\n") for start, end in zip([0, *ends], ends, strict=False)]

@@ -1,0 +1,115 @@
+"""How to read a ratings file, and which column is which."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from r4tings.errors import R4tingsError, suggestion
+
+ROLES = ("user", "item", "rating", "timestamp")
+_USERS = "user|customer|member|visitor|reviewer|client|account|person|viewer|reader|player|cust"
+_ITEMS = "item|movie|product|book|film|song|track|artist|article|business|game|anime|video|recipe|joke|course"
+# Earlier patterns win, so that `movieId` is preferred to `title`, and `rating` to `score`.
+_NAMES = {
+    "user": ["user(id)?", f"({_USERS}|u)id", _USERS, f"({_USERS})(name|no|number|key)"],
+    "item": [
+        "item(id)?",
+        f"({_ITEMS}|i)id",
+        "isbn(10|13)?|asin|sku",
+        _ITEMS,
+        f"({_ITEMS})(name|no|number|key|title)|title",
+    ],
+    "rating": ["ratings?", f"({_ITEMS}|user|star)rating", "stars?|score|overall|rate|grade|vote"],
+    "timestamp": [
+        "timestamp",
+        "(rated|updated)(at|on)|ratingtimestamp|unixreviewtime",
+        "ts|time|datetime|createdat|(rating|review)(date|time)",
+        "date",
+    ],
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What `read_ratings` would otherwise work out. Each is also a flag, such as `--user-col`.
+
+    A column is given by its name or, in a text file, by its position from 1.
+    """
+
+    userCol: str | None = None
+    itemCol: str | None = None
+    ratingCol: str | None = None
+    timestampCol: str | None = None
+    implicit: bool = False
+    labels: Sequence[str] | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    multiline: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise R4tingsError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        for name in ("implicit", "header", "multiline"):
+            if not isinstance(getattr(self, name), bool | None):
+                raise R4tingsError(f"{name} must be true or false, not {getattr(self, name)!r}.")
+        try:
+            codecs.lookup(self.encoding)
+        except (LookupError, TypeError):
+            raise R4tingsError(f"--encoding {self.encoding} is not known. Try cp1252, latin-1 or utf-16.") from None
+
+    @property
+    def needed(self) -> Sequence[str]:
+        """The roles that a file must fill."""
+        return ROLES[: 2 if self.implicit else 3]
+
+    def given(self, role: str) -> str | None:
+        """The column that was named for a role."""
+        name = getattr(self, f"{role}Col")
+        return None if name is None else str(name)
+
+
+def candidates(role: str, names: Sequence[str]) -> list[int]:
+    """The positions of the names that best suit a role."""
+    plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
+    for pattern in _NAMES[role]:
+        if found := [n for n, name in enumerate(plain) if re.fullmatch(pattern, name)]:
+            return found
+    return []
+
+
+def assign(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
+    """The position of each role's column: as given, or else by its name."""
+    roles = [*options.needed, "timestamp"]
+    found = {role: _position(role, given, names) for role in roles if (given := options.given(role))}
+    for role in roles:
+        if role in found:
+            continue
+        suited = candidates(role, ["" if n in found.values() else name for n, name in enumerate(names)])
+        if len(suited) > 1:
+            raise R4tingsError(
+                f"Both '{names[suited[0]]}' and '{names[suited[1]]}' could be the {role} column. Choose with --{role}-col."
+            )
+        if suited:
+            found[role] = suited[0]
+    for role in options.needed:
+        if role not in found:
+            clicks = ", or pass --implicit if every row is just a click or a purchase" if role == "rating" else ""
+            raise R4tingsError(f"Found no {role} column among {list(names)}. Name it with --{role}-col{clicks}.")
+    if len(set(found.values())) < len(found):
+        raise R4tingsError(
+            "One column was given for two purposes. Check --user-col, --item-col, --rating-col and --timestamp-col."
+        )
+    return {role: found[role] for role in roles if role in found}
+
+
+def _position(role: str, given: str, names: Sequence[str]) -> int:
+    exact = [n for n, name in enumerate(names) if name == given]
+    found = exact or [n for n, name in enumerate(names) if name.lower() == given.lower()]
+    if len(found) == 1:
+        return found[0]
+    if given.isdecimal() and 1 <= int(given) <= len(names):
+        return int(given) - 1
+    raise R4tingsError(f"There is no single column '{given}' for --{role}-col. {suggestion(given, names)}")

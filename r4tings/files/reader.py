@@ -1,0 +1,58 @@
+"""The one reader of ratings."""
+
+import logging
+import os
+from dataclasses import replace
+from typing import Any
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+
+from r4tings.engine.leases import attach, attached
+from r4tings.engine.scans import Files
+from r4tings.errors import R4tingsError
+from r4tings.files.options import ReadOptions
+from r4tings.files.parquet import read_parquet
+from r4tings.files.text import read_text
+
+log = logging.getLogger("r4tings")
+
+
+def read_ratings(spark: SparkSession, path: str | os.PathLike[str], **options: Any) -> DataFrame:
+    """Ratings from parquet or delimited text: a file, a folder or a glob, at any Hadoop URI.
+
+    Gives `user, item, rating` and, if the file has one, `timestamp`, in that order. A column that
+    you name (`userCol="userId"`) keeps its name. Ids from text are strings, exactly as written.
+    The options are those of `ReadOptions`. What each column was taken to be is logged.
+
+    >>> read_ratings(spark, EXAMPLE_RATINGS).columns
+    ['user', 'item', 'rating']
+    """
+    settings = ReadOptions(**options)
+    frame, found = read_columns(spark, os.fspath(path), settings)
+    log.info("Columns: " + ", ".join(f"{role} is '{name}'" for role, name in found.items()))
+    kept = {role: name for role, name in found.items() if settings.given(role) and not name.isdecimal()}
+    free = {role: role + "_" * (role in map(str.lower, kept.values())) for role in found}
+    names = free | kept
+    files = attached(frame, Files)
+    renamed = files and replace(files, names={names[role]: name for role, name in files.names.items()})
+    return attach(frame.toDF(*names.values()), frame, renamed)
+
+
+def read_columns(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
+    """A column for each role, and what the file calls it."""
+    if os.path.exists(path):
+        path = "".join("\\" + mark if mark in "*?[]{}\\" else mark for mark in path)
+    uris = _files(spark, path)
+    read = None if uris[0].endswith((".parquet", ".parq", ".pq")) else read_text(spark, path, options)
+    return read or read_parquet(spark, path, uris, options)
+
+
+def _files(spark: SparkSession, path: str) -> list[str]:
+    try:
+        uris = sorted(spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path).inputFiles())
+    except AnalysisException:
+        raise R4tingsError(f"There is nothing at '{path}'. Check the path.") from None
+    if not uris:
+        raise R4tingsError(f"There are no ratings: '{path}' is empty. (Spark skips names that begin with _ or a dot.)")
+    return uris

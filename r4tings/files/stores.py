@@ -1,0 +1,144 @@
+"""The few file operations that publishing needs, on local disk or on any Hadoop file system."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlparse
+
+from r4tings.errors import R4tingsError
+
+
+class Store(ABC):
+    """A folder. `uri` is what Spark calls it; every other path is relative to it."""
+
+    uri: str
+
+    @abstractmethod
+    def names(self, folder: str = "") -> list[str]:
+        """What is in a folder; nothing if there is no such folder."""
+
+    @abstractmethod
+    def is_file(self, path: str = "") -> bool:
+        """Whether there is a file at this path."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """A small file's content."""
+
+    @abstractmethod
+    def write(self, path: str, content: bytes) -> None:
+        """Write a small file, and the folders above it."""
+
+    @abstractmethod
+    def rename(self, path: str, to: str) -> None:
+        """Move to a new name in a folder that exists, or raise OSError."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """Remove a folder and all in it, if it is there."""
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes out, where the file system can tell that they are alive."""
+        yield
+
+
+class LocalStore(Store):
+    """A folder on a mounted file system."""
+
+    def __init__(self, path: str) -> None:
+        self.root = Path(urlparse(path).path if path.startswith("file:") else path).resolve()
+        self.uri = f"file:{self.root}"
+
+    def names(self, folder: str = "") -> list[str]:
+        return sorted(os.listdir(self.root / folder)) if (self.root / folder).is_dir() else []
+
+    def is_file(self, path: str = "") -> bool:
+        return (self.root / path).is_file()
+
+    def read(self, path: str) -> bytes:
+        return (self.root / path).read_bytes()
+
+    def write(self, path: str, content: bytes) -> None:
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_bytes(content)
+
+    def rename(self, path: str, to: str) -> None:
+        os.rename(self.root / path, self.root / to)
+
+    def delete(self, path: str) -> None:
+        shutil.rmtree(self.root / path, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.root, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise R4tingsError(
+                    f"Another run is writing to {self.root}. Wait for it, or choose another output."
+                ) from None
+            except OSError:
+                pass  # NFS cannot lock a folder. Taking over, in publication.py, still keeps runs apart.
+            yield
+        finally:
+            os.close(descriptor)
+
+
+class HadoopStore(Store):
+    """A folder reached through Spark's own Hadoop configuration and credentials."""
+
+    def __init__(self, spark: Any, path: str) -> None:
+        self._jvm = spark._jvm
+        root = self._jvm.org.apache.hadoop.fs.Path(path)
+        self._files = root.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        self.uri = str(self._files.makeQualified(root).toString())
+
+    def _path(self, path: str) -> Any:
+        return self._jvm.org.apache.hadoop.fs.Path(f"{self.uri}/{path}")
+
+    def names(self, folder: str = "") -> list[str]:
+        if not self._files.isDirectory(self._path(folder)):
+            return []
+        return sorted(status.getPath().getName() for status in self._files.listStatus(self._path(folder)))
+
+    def is_file(self, path: str = "") -> bool:
+        return bool(self._files.isFile(self._path(path)))
+
+    def read(self, path: str) -> bytes:
+        with contextlib.closing(self._files.open(self._path(path))) as stream:
+            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+
+    def write(self, path: str, content: bytes) -> None:
+        with contextlib.closing(self._files.create(self._path(path))) as stream:
+            stream.write(content)
+
+    def rename(self, path: str, to: str) -> None:
+        source, target = self._path(path), self._path(to)
+        if not (
+            self._files.exists(source) and self._files.exists(target.getParent()) and self._files.rename(source, target)
+        ):
+            raise OSError(f"Could not move {path} to {to} in {self.uri}")
+
+    def delete(self, path: str) -> None:
+        self._files.delete(self._path(path), True)
+
+
+def store_at(path: str, spark: Any = None) -> Store:
+    """The folder that Spark means by `path`. Without a JVM at hand, that must be a local one."""
+    if hasattr(spark, "_jvm"):
+        store = HadoopStore(spark, path)
+        return LocalStore(store.uri.removeprefix("file:")) if store.uri.startswith("file:") else store
+    if urlparse(path).scheme not in ("", "file"):
+        raise R4tingsError(
+            f"'{path}' needs Hadoop's file systems, which Spark Connect and plain Python do not have. "
+            "Use a mounted path, or run through spark-submit."
+        )
+    return LocalStore(path)

@@ -1,0 +1,74 @@
+"""Reading delimited text."""
+
+import re
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from r4tings.engine.leases import Lease, attach
+from r4tings.files import lines as text_lines
+from r4tings.files.options import ReadOptions
+from r4tings.files.sniffing import PADDING, Layout, sniff
+from r4tings.files.values import Check, enforce, rating_from
+
+
+def read_text(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]] | None:
+    """A column for each role, and what the file calls it. None if the file turns out to be parquet."""
+    lines = text_lines.read_lines(spark, path, options.encoding)
+    first = text_lines.first_lines(lines, options.encoding)
+    if first is None:
+        return None
+    layout = sniff(first, options)
+    unclosed = text_lines.open_quote(layout.delimiter)
+    if options.multiline or any(re.search(unclosed, line) for line in first):
+        lines = text_lines.read_lines(spark, path, options.encoding, layout.delimiter)
+        layout = sniff(text_lines.first_lines(lines, options.encoding) or [], options)
+    rows, checks = _parse(lines, layout, options, unclosed)
+    lease = Lease(rows)
+    columns = {role: F.col(role) for role in layout.roles}
+    if "rating" in columns:
+        columns["rating"], rating_checks = rating_from(F.col("rating"), options)
+        checks += rating_checks
+    enforce(rows, checks)
+    names = {role: layout.names[n] if layout.names else str(n + 1) for role, n in layout.roles.items()}
+    return attach(rows.select(*(value.alias(role) for role, value in columns.items())), lease), names
+
+
+def trimmed(text: Column, padding: str = PADDING + "\t") -> Column:
+    """Without the spaces and byte order marks around it; null if nothing is left."""
+    return F.nullif(F.btrim(text, F.lit(padding)), F.lit(""))
+
+
+def _parse(lines: DataFrame, layout: Layout, options: ReadOptions, unclosed: str) -> tuple[DataFrame, list[Check]]:
+    """The fields as text, beside a column for each thing that can be wrong with a line."""
+    line, fields, delimiter = F.col("line"), F.col("fields"), layout.delimiter
+    skipped = [title.strip(PADDING) for title in layout.skipped]
+    lines = lines.select(
+        F.when(F.col("undecodable"), "?").otherwise(trimmed(line, PADDING)).alias("line"), "undecodable"
+    )
+    lines = lines.where(~line.isin(skipped) & trimmed(line, f'{PADDING}\t"{delimiter}').isNotNull())
+    lines = lines.select("*", text_lines.split(line, delimiter, layout.width).alias("fields"))
+    values = {role: trimmed(F.get(fields, n)) for role, n in layout.roles.items()}
+    last = max(layout.roles[role] for role in options.needed)
+    surplus = trimmed(F.concat_ws("", F.slice(fields, layout.width + 1, 99))).isNotNull()
+    names = [name.lower() for name in layout.names]
+    faults = {
+        "undecodable": (F.col("undecodable"), text_lines.UNDECODABLE.format(encoding=options.encoding)),
+        "unclosed": (
+            line.contains('"') & line.rlike(unclosed),
+            "A quote is never closed in the line {!r}. If fields hold line breaks, pass --multiline.",
+        ),
+        "ragged": (
+            surplus | (F.size(fields) <= last),
+            f"The line {{!r}} does not have the file's {layout.width} columns. Quote fields that hold the delimiter, or set --delimiter.",
+        ),
+        "heading": (
+            F.lower(values["user"]).isin(names) & F.lower(values["item"]).isin(names),
+            "The header {!r} differs from the first. Give every file the same columns.",
+        ),
+    }
+    rows = lines.select(
+        *(value.alias(role) for role, value in values.items()),
+        *(F.when(wrong, line).alias(name) for name, (wrong, _) in faults.items()),
+    )
+    return rows, [Check(F.col(name), message) for name, (_, message) in faults.items()]
