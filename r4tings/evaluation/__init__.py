@@ -1,0 +1,1 @@
+"""Splitting ratings, and scoring predictions and lists."""

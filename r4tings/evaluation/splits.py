@@ -1,0 +1,80 @@
+"""Train and test splits. Each depends on the rows alone, never on their order or partitioning."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from r4tings.engine.scans import column
+from r4tings.errors import R4tingsError
+from r4tings.stages.cleaner import moment
+from r4tings.stages.columns import type_of
+
+_TEST = "r4tings_test"
+
+
+def random_split(
+    ratings: DataFrame, testFraction: float = 0.2, seed: int = 0, userCol: str = "user", itemCol: str = "item"
+) -> tuple[DataFrame, DataFrame]:
+    """(train, test), where each rating is held out with probability `testFraction`.
+
+    >>> train, test = random_split(ratings, seed=1)
+    >>> train.count() + test.count()
+    30
+    """
+    return _split(ratings, _draw(ratings, seed, userCol, itemCol) < _checked(testFraction))
+
+
+def user_split(
+    ratings: DataFrame,
+    testFraction: float = 0.2,
+    seed: int = 0,
+    userCol: str = "user",
+    itemCol: str = "item",
+    timestampCol: str | None = None,
+) -> tuple[DataFrame, DataFrame]:
+    """(train, test), holding out that share of each user's ratings, rounded, but never all of them.
+
+    They are drawn at random, or with `timestampCol` they are the user's latest.
+
+    >>> user_split(ratings)[1].count()
+    5
+    """
+    user, order = Window.partitionBy(column(userCol)), [_draw(ratings, seed, userCol, itemCol)]
+    if timestampCol:
+        order.insert(0, moment(ratings, timestampCol).desc_nulls_last())
+    size = F.count("*").over(user)
+    return _split(
+        ratings, F.row_number().over(user.orderBy(*order)) <= F.least(F.round(size * _checked(testFraction)), size - 1)
+    )
+
+
+def time_split(
+    ratings: DataFrame, testFraction: float = 0.2, timestampCol: str = "timestamp"
+) -> tuple[DataFrame, DataFrame]:
+    """(train, test), cut at one moment so that at most the latest `testFraction` is held out.
+
+    >>> dated = ratings.selectExpr("*", "cast(substring(item, 2) as int) as timestamp")
+    >>> sorted({row["item"] for row in time_split(dated)[1].collect()})
+    ['i10', 'i8', 'i9']
+    """
+    time = moment(ratings, timestampCol)
+    cut = ratings.select(F.percentile(time, 1 - _checked(testFraction))).collect()[0][0]
+    if cut is None:
+        raise R4tingsError(f"'{timestampCol}' holds no times. Write them as numbers or as 2024-01-31 18:00:00.")
+    return _split(ratings, F.coalesce(time > cut, F.lit(False)))
+
+
+def _checked(fraction: float) -> float:
+    if not 0 < fraction < 1:
+        raise R4tingsError(f"The test fraction must be between 0 and 1, not {fraction}.")
+    return fraction
+
+
+def _draw(ratings: DataFrame, seed: int, *ids: str) -> Column:
+    for name in ids:
+        type_of(ratings, name, "ratings", "Set userCol and itemCol.")
+    return F.pmod(F.xxhash64(F.lit(seed), *(column(name).cast("string") for name in ids)), F.lit(2**52)) / 2**52
+
+
+def _split(ratings: DataFrame, held_out: Column) -> tuple[DataFrame, DataFrame]:
+    marked = ratings.withColumn(_TEST, held_out)
+    return marked.where(~F.col(_TEST)).drop(_TEST), marked.where(F.col(_TEST)).drop(_TEST)

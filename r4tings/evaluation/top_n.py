@@ -1,0 +1,116 @@
+"""Scoring top-N lists."""
+
+import math
+from itertools import accumulate
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from r4tings.engine.scans import column
+from r4tings.errors import R4tingsError
+from r4tings.evaluation.base import MetricsEvaluator
+from r4tings.stages import checks
+from r4tings.stages.columns import type_of
+from r4tings.stages.inputs import frame_of
+from r4tings.stages.params import Getter, Option, Setter
+from r4tings.stages.predictor_params import Source
+
+ACCURACY = ("precision", "recall", "ndcg", "map", "mrr")
+VARIETY = ("catalog_coverage", "novelty")
+
+
+class TopNEvaluator(MetricsEvaluator):
+    """Scores the first `k` places of each list, averaged over every user with a relevant item.
+
+    A user with no list scores 0. `map` divides by min(k, relevant items), and gains are 1.
+    The input is flat lists (`user, item, rank`), judged against `test`. Without `test` it is the
+    test rows with their `rank`, as a model with `rankDepth` gives them to a CrossValidator.
+
+    With `train` too: `catalog_coverage`, the share of its items that are in some list, and
+    `novelty`, the mean of −log2(share of users who rated the item).
+
+    >>> lists = spark.createDataFrame([("a", "x", 1), ("a", "y", 2)], ["user", "item", "rank"])
+    >>> test = spark.createDataFrame([("a", "y", 5.0)], ["user", "item", "rating"])
+    >>> TopNEvaluator(k=2, metricName="mrr", test=test).evaluate(lists)
+    0.5
+    """
+
+    metricName: Option[str] = Option(
+        "ndcg", checks.one_of(ACCURACY + VARIETY), "One of " + ", ".join(ACCURACY + VARIETY) + "."
+    )
+    setMetricName, getMetricName = Setter(metricName), Getter(metricName)
+
+    k: Option[int] = Option(10, checks.whole(1, 10_000), "How many places count.")
+    setK, getK = Setter(k), Getter(k)
+
+    relevantFrom: Option[float | None] = Option(
+        None, checks.number(), "The lowest test rating that is relevant. By default every one is."
+    )
+    setRelevantFrom, getRelevantFrom = Setter(relevantFrom), Getter(relevantFrom)
+
+    rankCol: Option[str] = Option("rank", checks.text, "The column of places, from 1.")
+    setRankCol, getRankCol = Setter(rankCol), Getter(rankCol)
+
+    test: Option[Source] = Option(None, checks.frame_or_path, "The held-out ratings.")
+    setTest, getTest = Setter(test), Getter(test)
+
+    train: Option[Source] = Option(
+        None, checks.frame_or_path, "The training ratings, for catalog_coverage and novelty."
+    )
+    setTrain, getTrain = Setter(train), Getter(train)
+
+    def metrics(self, dataset: DataFrame) -> dict[str, float]:
+        spark, columns, both = dataset.sparkSession, self.ratingColumns({}), self.isSet("test") and self.isSet("train")
+        if self.getMetricName() in VARIETY and not both:
+            raise R4tingsError(
+                f"{self.getMetricName()} is a property of whole lists. Evaluate those, and set test and train."
+            )
+        columns.checkIds(dataset, "lists")
+        type_of(dataset, self.getRankCol(), "lists", "Evaluate top-N lists, or set rankDepth on the recommender.")
+        lists = (
+            dataset.select(*map(column, (*columns.ids, self.getRankCol())))
+            .toDF("user", "item", "rank")
+            .where(F.col("rank") <= self.getK())
+        )
+        test = frame_of(self.getTest(), spark, "test") if self.isSet("test") else dataset
+        columns.checkIds(test, "test ratings")
+        if (least := self.getRelevantFrom()) is not None:
+            test = test.where(self.number(test, columns.ratingCol, "Set ratingCol.") >= least)
+        relevant = test.select(*map(column, columns.ids)).toDF("user", "item").distinct()
+        scores = self._accuracy(
+            relevant.join(lists.groupBy("user", "item").agg(F.min("rank").alias("rank")), ["user", "item"], "left")
+        )
+        if both:
+            scores |= _variety(
+                lists, frame_of(self.getTrain(), spark, "train").select(*map(column, columns.ids)).toDF("user", "item")
+            )
+        return scores
+
+    def _accuracy(self, relevant: DataFrame) -> dict[str, float]:
+        k, rank = self.getK(), F.col("rank")
+        ideal = F.array(*map(F.lit, accumulate(1 / math.log2(place + 1) for place in range(1, k + 1))))
+        hits = relevant.withColumn("hit", F.count(rank).over(Window.partitionBy("user").orderBy(rank)))
+        reachable = F.least(F.count("*"), F.lit(k)).cast("int")
+        per_user = [
+            F.count(rank) / k,
+            F.count(rank) / F.count("*"),
+            F.sum(1 / F.log2(rank + 1)) / F.element_at(ideal, reachable),
+            F.sum(F.col("hit") / rank) / reachable,
+            1 / F.min(rank),
+        ]
+        users = hits.groupBy("user").agg(
+            *(F.coalesce(score, F.lit(0.0)).alias(name) for name, score in zip(ACCURACY, per_user, strict=True))
+        )
+        means = users.agg(*map(F.avg, ACCURACY)).collect()[0]
+        if means[0] is None:
+            raise R4tingsError(
+                "No test rating is relevant, so lists cannot be scored. Lower relevantFrom (--relevant), or hold out more."
+            )
+        return dict(zip(ACCURACY, means, strict=True))
+
+
+def _variety(lists: DataFrame, train: DataFrame) -> dict[str, float]:
+    users, items = train.agg(F.count_distinct("user"), F.count_distinct("item")).collect()[0]
+    listed = lists.join(train.groupBy("item").count(), "item", "inner")
+    distinct, novelty = listed.agg(F.count_distinct("item"), F.avg(F.log2(users / F.col("count")))).collect()[0]
+    return dict(zip(VARIETY, (distinct / items, novelty or 0.0), strict=True))

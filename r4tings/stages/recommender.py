@@ -1,0 +1,76 @@
+"""The Estimator: fit once, then predict and recommend."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.ml import Pipeline, Transformer
+from pyspark.ml.util import MLReader, MLWriter
+from pyspark.sql import DataFrame
+
+from r4tings.files.stores import store_at
+from r4tings.stages.base import HasRatingColumns
+from r4tings.stages.chain import Chain
+from r4tings.stages.measures.cosine import CosineSimilarityMeasurer
+from r4tings.stages.model import ModelParams, NeighborModel
+from r4tings.stages.normalizer import RatingNormalizer
+from r4tings.stages.predictor import NeighborPredictor
+from r4tings.stages.saving import describe, read_metadata, revive, write_metadata
+
+
+# It is a Pipeline because that is the only kind of Estimator whose inner Params Spark's validators can save.
+class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
+    """Fits `stages=[normalizer, measurer, predictor]` to a `NeighborModel`. It can stand where ALS stands.
+
+    Without `stages` it is the default job. A cleaner and a clusterer may come before the measurer,
+    and a `UnifiedPredictor` takes two measurers. Column names need to be given only once, here or
+    on any stage. A grid may hold any stage's Params.
+
+    >>> model = NeighborRecommender().fit(ratings)
+    >>> model.recommendForAllUsers(2).columns
+    ['user', 'recommendations']
+    """
+
+    def __init__(self, *, stages: Sequence[Transformer] | None = None, **params: Any) -> None:
+        super().__init__(**params)
+        self.setStages(list(stages or _default_stages()))
+
+    def write(self) -> MLWriter:
+        """A writer for the stages and their Params."""
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> MLReader[Any]:  # type: ignore[override]
+        """A reader of what `write` saved."""
+        return _Reader()
+
+    def _fit(self, dataset: DataFrame) -> NeighborModel:  # type: ignore[override]
+        chain = Chain.of(self.getStages(), self)
+        ratings = chain.clean(dataset)
+        model = NeighborModel.of(chain, ratings, chain.measure(ratings))
+        model._resetUid(self.uid)
+        return model.setParams(**{name: value for name, value in self.chosen().items() if model.hasParam(name)})
+
+
+def _default_stages() -> list[Transformer]:
+    return [
+        RatingNormalizer(method="baseline"),
+        CosineSimilarityMeasurer(group="item", imputeZero=True, shrinkage=25, maxNeighbors=100),
+        NeighborPredictor(weightedAverage="baseline", damping=0.1, minNeighbors=1),
+    ]
+
+
+class _Writer(MLWriter):
+    def __init__(self, recommender: NeighborRecommender) -> None:
+        super().__init__()
+        self.metadata = describe(recommender, stages=[describe(stage) for stage in recommender.getStages()])
+
+    def saveImpl(self, path: str) -> None:
+        write_metadata(store_at(path, self.sparkSession), "", self.metadata, self.sparkSession.version)
+
+
+class _Reader(MLReader[NeighborRecommender]):
+    def load(self, path: str) -> NeighborRecommender:
+        metadata = read_metadata(store_at(path, self.sparkSession))
+        recommender: NeighborRecommender = revive(metadata)
+        recommender.setStages([revive(stage) for stage in metadata["stages"]])
+        return recommender
