@@ -1,0 +1,157 @@
+"""The `r4tings` command: its flags, and how its errors are reported."""
+
+import argparse
+import dataclasses
+import logging
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import r4tings.synthetic as synthetic
+from r4tings import __version__
+from r4tings.errors import R4tingsError
+
+_INPUT_FLAGS: dict[str, dict[str, Any]] = {
+    "userCol": {"metavar": "NAME", "help": "the user column, by name or position from 1"},
+    "itemCol": {"metavar": "NAME", "help": "the item column"},
+    "ratingCol": {"metavar": "NAME", "help": "the rating column"},
+    "timestampCol": {"metavar": "NAME", "help": "the time column, which settles repeated pairs"},
+    "implicit": {"action": "store_true", "help": "no ratings: every row is a click or a purchase"},
+    "labels": {
+        "metavar": "A,B,C",
+        "type": lambda words: [word.strip() for word in words.split(",")],
+        "help": "ratings are these words, worst first",
+    },
+    "delimiter": {"metavar": "TEXT", "help": "what separates fields; also 'tab' or 'space'"},
+    "header": {"action": argparse.BooleanOptionalAction, "help": "whether the file has a header row"},
+    "decimal": {"metavar": "MARK", "help": "the decimal mark: . or ,"},
+    "encoding": {"metavar": "NAME", "help": "of text files (default: utf-8)"},
+    "multiline": {"action": "store_true", "help": "quoted fields may hold line breaks"},
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Gives 0, 2 for input or settings that cannot be used, or 1 for any other failure."""
+    args = _parser().parse_args(argv)
+    log, handler = logging.getLogger("r4tings"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("r4tings: %(message)s"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: log.warning(f"warning: {message}")  # type: ignore[assignment]
+            _dispatch(args)
+    except R4tingsError as error:
+        log.error(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        log.error("interrupted")
+        return 130
+    except Exception as error:
+        if getattr(args, "verbose", False):
+            raise
+        log.error(f"error: {_root_cause(error)} (--verbose shows the whole trace)")
+        return 1
+    return 0
+
+
+def _dispatch(args: argparse.Namespace) -> None:
+    if args.command == "generate":
+        given = {name: getattr(args, name) for name in ("users", "items", "ratings", "groups")}
+        shape = dataclasses.replace(
+            synthetic.PRESETS[args.preset], **{name: size for name, size in given.items() if size is not None}
+        )
+        if args.output.exists():
+            raise R4tingsError(f"{args.output} exists already. Choose a new file.")
+        print(f"Wrote {synthetic.write(args.output, shape, args.seed, args.string_ids):,} ratings to {args.output}")
+        return
+    # Imported here so that --help and generate need not wait for Spark.
+    from r4tings.job import commands
+
+    flags = {f"input.{name}": value for name in _INPUT_FLAGS if (value := getattr(args, name, None)) is not None}
+    getattr(commands, args.command)(args, flags)
+
+
+def _root_cause(error: Exception) -> str:
+    """The line of a Java or worker trace that says what went wrong."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    causes = [line for line in lines if re.match(r"(Caused by: |: )?[\w.$]+(Error|Exception)\b", line)]
+    return re.sub(r"^(Caused by: |: )?(\w+\.)*", "", causes[-1])[:600] if causes else lines[0][:600]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="r4tings", description="Neighborhood recommenders for Apache Spark.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
+
+    run = command("run", "write similarities and predictions; with no flags, print the bundled example")
+    _add_ratings(run, required=False)
+    run.add_argument("--output", metavar="DIR", help="gets similarities/, predictions/ and summary.json")
+    run.add_argument("--save-model", action="store_true", help="also write model/, for NeighborModel and OnlineModel")
+
+    explain = command("explain", "say why a user got a recommendation or a prediction")
+    explain.add_argument("--output", metavar="DIR", required=True, help="the output of `r4tings run`")
+    explain.add_argument("--user", required=True)
+    explain.add_argument("--item", help="one item (default: all in the user's list)")
+    explain.add_argument("--ratings", metavar="PATH", help="where the ratings are now, if they have moved")
+    explain.add_argument("--reveal-peers", action="store_true", help="name the users behind a user-based result")
+
+    evaluate = command("evaluate", "score configs beside biases, popularity and ALS")
+    _add_ratings(evaluate, required=True, several_configs=True)
+    tune = command("tune", "search a grid of settings and write the best as a config")
+    _add_ratings(tune, required=True)
+    tune.add_argument(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="TABLE.KEY=A,B",
+        help="values to try; repeatable (default: shrinkage and k)",
+    )
+    tune.add_argument("--metric", default="ndcg", help="what to optimize (default: ndcg)")
+    tune.add_argument("--best", type=Path, default=Path("best.toml"), metavar="FILE", help="default: best.toml")
+    for scoring in (evaluate, tune):
+        scoring.add_argument("--split", choices=("random", "user", "time"), default="user", help="default: user")
+        scoring.add_argument("--test-fraction", type=float, default=0.2, metavar="F", help="default: 0.2")
+        scoring.add_argument("--test", metavar="PATH", help="test on these ratings instead of splitting")
+        scoring.add_argument("--seed", type=int, default=0)
+        scoring.add_argument(
+            "--top", type=int, default=10, metavar="N", help="length of the lists scored (default: 10)"
+        )
+        scoring.add_argument(
+            "--relevant", type=float, metavar="R", help="lowest relevant rating (default: 3/4 up the range)"
+        )
+        scoring.add_argument(
+            "--report", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
+        )
+    for titled in (explain, evaluate, tune):
+        titled.add_argument("--items", metavar="PATH", help="a file of item ids and titles")
+    for spark_command in (run, explain, evaluate, tune):
+        spark_command.add_argument("--verbose", action="store_true", help="show Spark's warnings and whole traces")
+
+    generate = command("generate", "write seeded synthetic ratings as parquet")
+    generate.add_argument("--output", type=Path, required=True, metavar="FILE")
+    generate.add_argument("--preset", type=str.lower, choices=synthetic.PRESETS, default="100k", help="default: 100k")
+    for size in ("users", "items", "ratings", "groups"):
+        generate.add_argument(f"--{size}", type=int, metavar="N", help="instead of the preset's")
+    generate.add_argument("--seed", type=int, default=0)
+    generate.add_argument("--string-ids", action="store_true")
+    return parser
+
+
+def _add_ratings(parser: argparse.ArgumentParser, required: bool, several_configs: bool = False) -> None:
+    parser.add_argument(
+        "--ratings", metavar="PATH", required=required, help="parquet or delimited text: a file, folder or glob"
+    )
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"} if several_configs else {}
+    parser.add_argument("--config", metavar="FILE", help="a TOML file or a preset's name", **many)
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="TABLE.KEY=VALUE", help="edit the config; repeatable"
+    )
+    reading = parser.add_argument_group("reading ratings (worked out from the file unless given)")
+    for name, options in _INPUT_FLAGS.items():
+        reading.add_argument("--" + re.sub("(?=[A-Z])", "-", name).lower(), dest=name, default=None, **options)

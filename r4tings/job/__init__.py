@@ -1,0 +1,1 @@
+"""The commands behind the command line: run, explain, evaluate and tune."""

@@ -1,0 +1,90 @@
+"""What each command does with its flags."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from r4tings.errors import R4tingsError
+from r4tings.job import compare, report
+from r4tings.job.config import Config
+from r4tings.job.example import run_example
+from r4tings.job.explain import explain as explain_output
+from r4tings.job.progress import Progress
+from r4tings.job.run import run as run_job
+from r4tings.job.trial import Protocol, Trial
+from r4tings.session import spark_session
+
+_BEST = "# The best config that `r4tings tune` found"
+_PAGE = "<!doctype html>\n<!-- r4tings -->"
+
+
+def run(args: Namespace, flags: Mapping[str, Any]) -> None:
+    """Run the job, or the example."""
+    config = Config.load(args.config, args.set).edited(flags)
+    config.chain()
+    if args.ratings is None:
+        run_example(spark_session(args.verbose), config, args.output, args.save_model)
+    elif args.output is None:
+        raise R4tingsError("--ratings needs --output, the folder to write to.")
+    else:
+        run_job(spark_session(args.verbose), args.ratings, args.output, config, args.save_model)
+
+
+def explain(args: Namespace, _: Mapping[str, Any]) -> None:
+    """Print the reasons for one user's results."""
+    lines = explain_output(
+        spark_session(args.verbose), args.output, args.user, args.item, args.items, args.ratings, args.reveal_peers
+    )
+    print("\n".join([f"User {args.user}", *lines]))
+
+
+def evaluate(args: Namespace, flags: Mapping[str, Any]) -> None:
+    """Score configs beside the yardsticks."""
+    sources = args.config or [None]
+    names = [Path(source or "default").stem for source in sources]
+    names = names if len(set(names)) == len(names) else sources
+    _score(
+        args,
+        {name: Config.load(source, args.set).edited(flags) for name, source in zip(names, sources, strict=True)},
+        "ndcg",
+    )
+
+
+def tune(args: Namespace, flags: Mapping[str, Any]) -> None:
+    """Score a grid, and write the winner."""
+    _refuse_to_replace(args.best, _BEST, "--best")
+    metric = args.metric.lower()
+    outcome, trial = _score(args, compare.grid(Config.load(args.config, args.set).edited(flags), args.grid), metric)
+    heading = f"{_BEST}: {metric} {outcome.best.metrics[metric]:.4f}\n\n"
+    args.best.write_text(heading + trial.train.suited(outcome.config).toml(), encoding="utf-8")
+    print(f"Best by {metric}: {outcome.best.name}. Wrote {args.best}")
+
+
+def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> tuple[compare.Outcome, Trial]:
+    compare.check(configs, metric)
+    _refuse_to_replace(args.report, _PAGE, "--report")
+    spark, evaluating = spark_session(args.verbose), args.command == "evaluate"
+    progress, protocol = (
+        Progress(spark),
+        Protocol(args.split, args.test_fraction, args.test, args.seed, args.top, args.relevant),
+    )
+    with progress.phase("read and split"):
+        trial = Trial(spark, args.ratings, next(iter(configs.values())), protocol)
+    outcome, yardsticks = compare.compare(trial, configs, metric, progress, curves_for_all=evaluating), []
+    if evaluating:
+        with progress.phase("biases, popularity and ALS"):
+            yardsticks = trial.yardsticks()
+    print(report.text_table([*outcome.scores, *yardsticks]))
+    page = report.html_page(
+        f"r4tings {args.command}: {Path(args.ratings).name}", trial, outcome, yardsticks, args.items
+    )
+    args.report.write_text(page, encoding="utf-8")
+    print(f"Wrote {args.report}")
+    return outcome, trial
+
+
+def _refuse_to_replace(file: Path, beginning: str, flag: str) -> None:
+    if file.is_dir() or (file.exists() and not file.read_bytes().startswith(beginning.encode())):
+        raise R4tingsError(f"{file} exists and r4tings did not write it. Choose another {flag}.")
+    file.parent.mkdir(parents=True, exist_ok=True)

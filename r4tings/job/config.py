@@ -1,0 +1,163 @@
+"""The job's TOML: reading it, editing it with --set, and turning it into stages."""
+
+import copy
+import importlib
+import json
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from r4tings import api
+from r4tings.bundled import PRESETS
+from r4tings.errors import R4tingsError, suggestion
+from r4tings.files.options import ReadOptions
+from r4tings.stages.chain import Chain
+from r4tings.stages.measurer import Measurer
+
+TABLES = ("input", "cleaner", "normalizer", "clusterer", "measurer", "other_measurer", "predictor")
+_SUFFIX = "SimilarityMeasurer"
+MEASURES: dict[str, type[Measurer]] = {
+    re.sub("(?<=.)(?=[A-Z])", "_", name.removesuffix(_SUFFIX)).lower(): kind
+    for name, kind in vars(api).items()
+    if name.endswith(_SUFFIX) and name != _SUFFIX
+}
+_READ_OPTIONS = [field.name for field in fields(ReadOptions)]
+_SAID_ONCE = ("userCol", "itemCol", "ratingCol", "timestampCol", "labels", "implicit")
+_TOP_N = 10
+
+
+@dataclass(frozen=True)
+class Config:
+    """Tables of Param values. `builtin` says that this is the default job, whatever --set changed."""
+
+    tables: Mapping[str, Mapping[str, Any]]
+    builtin: bool = False
+
+    @staticmethod
+    def load(source: str | None = None, edits: Sequence[str] = ()) -> "Config":
+        """A TOML file or the name of a preset, by default `default`, with `table.key=value` edits."""
+        config = Config({}, builtin=source is None)
+        for table, values in read_toml(source or "default").items():
+            if table == "measure":
+                table, values = "measurer", {"measure": values}
+            if not isinstance(values, dict):
+                raise R4tingsError(
+                    f"'{table}' stands outside any table in {source}. Put it under one of [{'], ['.join(TABLES)}]."
+                )
+            config = config.edited({f"{table}.{key}": value for key, value in values.items()}, table)
+        return config.edited(dict(map(parse_edit, edits)))
+
+    def edited(self, values: Mapping[str, Any], *tables_to_add: str) -> "Config":
+        """A copy with these `table.key` values. A key that every stage shares goes to [input]."""
+        tables: dict[str, dict[str, Any]] = copy.deepcopy({name: dict(table) for name, table in self.tables.items()})
+        for name in (*tables_to_add, *(name.partition(".")[0] for name in values)):
+            if name not in TABLES:
+                raise R4tingsError(f"There is no table [{name}] in a config. {suggestion(name, TABLES)}")
+            tables.setdefault(name, {})
+        for name, value in values.items():
+            table, _, key = name.partition(".")
+            tables.setdefault("input" if key in _SAID_ONCE else table, {})[key] = value
+        return Config({name: tables[name] for name in TABLES if name in tables}, self.builtin)
+
+    def without(self, table: str) -> "Config":
+        """A copy that lacks a table."""
+        return Config({name: values for name, values in self.tables.items() if name != table}, self.builtin)
+
+    def read_options(self) -> dict[str, Any]:
+        """The keywords for `read_ratings`."""
+        options = dict(self.tables.get("input", {}))
+        for key in options.keys() - set(_READ_OPTIONS):
+            raise R4tingsError(f"[input] has no key '{key}'. {suggestion(key, _READ_OPTIONS)}")
+        ReadOptions(**options)
+        return options
+
+    def chain(self, **columns: Any) -> Chain:
+        """The stages, with every key and value checked."""
+        columns |= {key: value for key, value in self.read_options().items() if key in ("labels", "implicit")}
+        measurers = [self._measurer("measurer")]
+        group = measurers[0].getGroup()
+        stages = [self._stage("cleaner", api.RatingCleaner, **columns)]
+        if "normalizer" in self.tables:
+            stages.append(self._stage("normalizer", api.RatingNormalizer))
+        if "clusterer" in self.tables:
+            stages.append(self._stage("clusterer", api.NeighborClusterer, group=group))
+        if "other_measurer" in self.tables:
+            measurers.append(self._measurer("other_measurer", group="user" if group == "item" else "item"))
+        predictor = self._stage(
+            "predictor", api.UnifiedPredictor if measurers[1:] else api.NeighborPredictor, topN=_TOP_N
+        )
+        if predictor.isSet("pairs"):
+            predictor.setTopN(None)
+        return Chain.of([*stages, *measurers, predictor])
+
+    def toml(self) -> str:
+        """This config as a file."""
+        lines = (
+            f"[{name}]\n"
+            + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items())
+            for name, table in self.tables.items()
+        )
+        return "\n".join(lines)
+
+    def _measurer(self, table: str, **defaults: Any) -> Measurer:
+        name = str(self.tables.get(table, {}).get("measure", "cosine"))
+        if ":" in name:
+            module, _, kind = name.partition(":")
+            try:
+                measure = getattr(importlib.import_module(module), kind)
+            except (ImportError, AttributeError) as error:
+                raise R4tingsError(
+                    f"Cannot import the measure '{name}': {error}. Put its module on PYTHONPATH."
+                ) from None
+        elif (measure := MEASURES.get(name.lower())) is None:
+            raise R4tingsError(f"There is no measure '{name}'. {suggestion(name, MEASURES)}")
+        measurer: Measurer = self._stage(table, measure, **defaults)
+        return measurer
+
+    def _stage(self, table: str, kind: Any, **defaults: Any) -> Any:
+        values = defaults | dict(self.tables.get(table, {}))
+        if table.endswith("measurer"):
+            values.pop("measure", None)
+        # TOML has no null.
+        unset = {key: None for key, value in values.items() if value == "none" and key != "method"}
+        try:
+            return kind(**values | unset)
+        except R4tingsError as error:
+            raise R4tingsError(f"In [{table}]: {error}") from None
+
+
+def read_toml(source: str) -> dict[str, Any]:
+    """The tables of a file, or of the preset with this name."""
+    file = Path(source) if Path(source).is_file() else PRESETS.get(source)
+    if file is None:
+        raise R4tingsError(
+            f"There is no config file or preset '{source}'. The presets are {', '.join(sorted(PRESETS))}."
+        )
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise R4tingsError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise R4tingsError(
+            f'{source} is not valid TOML: {error}. Write key = "text", key = 0.5 or key = true.'
+        ) from None
+
+
+def parse_edit(edit: str) -> tuple[str, Any]:
+    """`table.key=value`, where the value is TOML or else a bare word."""
+    name, equals, text = (part.strip() for part in edit.partition("="))
+    name = "measurer.measure" if name == "measure" else name
+    if not equals or "." not in name:
+        raise R4tingsError(f"'{edit}' is not of the form table.key=value, such as measurer.group=user.")
+    return name, parse_value(text)
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, a list of bare words in brackets, or a bare word."""
+    try:
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return [word.strip() for word in text[1:-1].split(",")] if text.startswith("[") and text.endswith("]") else text

@@ -1,0 +1,69 @@
+"""`r4tings explain`: why a job's output holds what it does."""
+
+import json
+import math
+from collections.abc import Iterator
+
+from pyspark.sql import SparkSession
+
+from r4tings.engine.scans import column
+from r4tings.errors import R4tingsError
+from r4tings.files.stores import store_at
+from r4tings.files.titles import read_titles
+from r4tings.job.config import Config
+from r4tings.job.dataset import Dataset
+from r4tings.job.run import OUTPUT, SUMMARY
+from r4tings.job.wording import reasons, titled
+from r4tings.stages.chain import TABLES
+
+
+def explain(
+    spark: SparkSession,
+    output: str,
+    user: str,
+    item: str | None,
+    items: str | None,
+    ratings: str | None,
+    reveal_peers: bool,
+) -> Iterator[str]:
+    """Lines that take one user's list, or one cell, apart."""
+    store = store_at(output, spark)
+    if not (store.is_file(SUMMARY) and OUTPUT.recognize(store)):
+        raise R4tingsError(f"{output} is not the output of `r4tings run`: it has no {SUMMARY} of ours.")
+    summary = json.loads(store.read(SUMMARY))
+    config = Config(summary["settings"])
+    if "model" in store.names():
+        data = Dataset.of(spark.read.parquet(f"{store.uri}/model/ratings"), config.without("cleaner"))
+    else:
+        data = Dataset.load(spark, ratings or summary["ratings"], config)
+    if data.counts["kept"] != summary["counts"]["ratings"] or not math.isclose(data.total, summary["ratings_sum"]):
+        raise R4tingsError(
+            "The ratings have changed since that run. Give the ones it read with --ratings, or run with --save-model, which keeps them."
+        )
+    chain, columns = data.chain(config), data.columns
+    tables = {name: spark.read.parquet(f"{store.uri}/{name}") for name in TABLES[: len(chain.measurers)]}
+    predictor = chain.predictorFor(tables, ratings=data.ratings, pairs=None)
+    listed = spark.read.parquet(f"{store.uri}/predictions").where(column(columns.userCol) == data.id_of(user, "user"))
+    rows = sorted(
+        listed.collect(), key=lambda row: row[-1] if len(row) > 5 else -row[2] if isinstance(row[2], float) else 0
+    )
+    places = {row[1]: row[-1] for row in rows if len(row) > 5}
+    chosen = [row[1] for row in rows[:20]] if item is None else [data.id_of(item, "item")]
+    if not chosen:
+        raise R4tingsError(f"The output has nothing for user '{user}'. Check the id, or name a cell with --item.")
+    pairs = spark.createDataFrame([(data.id_of(user, "user"), one) for one in chosen], columns.ids)
+    parts = {
+        of: predictor.explain(tables[TABLES[0]], pairs, of, reveal_peers).collect()
+        for of in ["score"] * bool(places) + ["prediction"]
+    }
+    mentioned = {*chosen, *(row[3] for found in parts.values() for row in found)}
+    titles = read_titles(spark, items, mentioned, config.read_options().get("encoding", "utf-8"))
+    for one in chosen:
+        yield f"\n{f'{places[one]}. ' if one in places else ''}{titled(one, titles)}"
+        for of, found in parts.items():
+            lines = reasons(
+                [row for row in found if row[1] == one], chain.measurers[0].getGroup(), titles, columns.labels
+            )
+            if of == "prediction" or one in places:
+                yield f"  {of} {sum(share for share, _ in lines):.4f}" if lines else f"  no {of}"
+                yield from (f"    {share:+.4f}  {reason}" for share, reason in lines)

@@ -1,0 +1,100 @@
+"""`r4tings run`: ratings in; similarities, predictions and a summary out."""
+
+import json
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+
+from r4tings import __version__
+from r4tings.engine.scans import column
+from r4tings.errors import R4tingsError
+from r4tings.files.publication import Layout, publishing
+from r4tings.files.stores import Store, store_at
+from r4tings.job.config import Config
+from r4tings.job.dataset import Dataset
+from r4tings.job.progress import Progress
+from r4tings.kernels.neighborhood import Source
+from r4tings.stages.chain import TABLES
+from r4tings.stages.model import NeighborModel
+
+log = logging.getLogger("r4tings")
+SUMMARY = "summary.json"
+OUTPUT = Layout(
+    SUMMARY,
+    (*TABLES, "predictions", "model"),
+    lambda store: store.read(SUMMARY).startswith(b'{\n  "r4tings":'),
+)
+
+
+def run(spark: SparkSession, ratings: str, output: str, config: Config, save_model: bool = False) -> dict[str, Any]:
+    """Run the job, publish its output whole, and return its summary."""
+    store, progress, predictor = store_at(output, spark), Progress(spark), config.tables.get("predictor", {})
+    _refuse_overlap(
+        spark, store, [ratings, *(predictor[key] for key in ("pairs", "histories", "ratings") if key in predictor)]
+    )
+    with publishing(store, OUTPUT) as work:
+        with progress.phase("read"):
+            data = Dataset.load(spark, ratings, config)
+        config = data.suited(config)
+        chain, counts = data.chain(config), data.prepared.matrix.shape
+        with progress.phase("similarities"):
+            tables = chain.measure(data.ratings)
+            rows = {name: _write(table, f"{store.uri}/{work}/{name}")["rows"] for name, table in tables.items()}
+        with progress.phase("predictions"):
+            answers = chain.predictorFor(tables).transform(tables["similarities"])
+            sources = _write(answers, f"{store.uri}/{work}/predictions", source_column=answers.columns[4])
+        if save_model:
+            with progress.phase("model"):
+                NeighborModel.of(chain, data.ratings, tables).saveParts(store, f"{work}/model")
+        total = sources.pop("rows")
+        summary = {
+            "r4tings": __version__,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "ratings": store_at(ratings, spark).uri,
+            "settings": config.tables,
+            "counts": {
+                "users": counts[0],
+                "items": counts[1],
+                "ratings": data.counts["kept"],
+                **rows,
+                "predictions": total,
+            },
+            "ratings_sum": data.total,
+            "cleaning": data.counts,
+            "sources": sources,
+            "fallback_share": (total - sources["neighbors"]) / max(total, 1),
+            "seconds": progress.seconds,
+        }
+        store.write(f"{work}/{SUMMARY}", (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode())
+    log.info(
+        f"Wrote {rows['similarities']:,} similarities and {total:,} predictions ({summary['fallback_share']:.1%} not from neighbors) to {output}"
+    )
+    return summary
+
+
+def _write(frame: DataFrame, uri: str, source_column: str | None = None) -> dict[str, int]:
+    """Write parquet, counting on the way all rows and those from each source."""
+    counts = [F.count(F.lit(1)).alias("rows")]
+    if source_column:
+        counts += [
+            F.count_if(column(source_column) == source.name.lower()).alias(source.name.lower()) for source in Source
+        ]
+    observation = Observation()
+    frame.observe(observation, *counts).write.parquet(uri)
+    return dict(observation.get)
+
+
+def _refuse_overlap(spark: SparkSession, output: Store, inputs: Sequence[str]) -> None:
+    for path in inputs:
+        if "://" in path and not hasattr(spark, "_jvm") and not path.startswith("file:"):
+            continue
+        inside, outside = store_at(path, spark).uri + "/", output.uri + "/"
+        if inside.startswith(outside) or outside.startswith(inside):
+            raise R4tingsError(
+                f"The output {unquote(output.uri)} and the input {path} are one inside the other. Choose an output folder elsewhere."
+            )

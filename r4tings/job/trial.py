@@ -1,0 +1,150 @@
+"""One split of the ratings, and scoring anything on it."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from r4tings.engine.leases import Lease
+from r4tings.engine.scans import column
+from r4tings.errors import R4tingsError
+from r4tings.evaluation.als import AlsBaseline
+from r4tings.evaluation.rating import RatingEvaluator
+from r4tings.evaluation.splits import random_split, time_split, user_split
+from r4tings.evaluation.top_n import TopNEvaluator
+from r4tings.job.config import Config
+from r4tings.job.dataset import Dataset
+from r4tings.stages.model import NeighborModel
+
+_TAIL_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How ratings are held out, and what counts as a hit."""
+
+    split: str
+    test_fraction: float
+    test: str | None
+    seed: int
+    top: int
+    relevant: float | None
+
+
+@dataclass
+class Score:
+    """One recommender's metrics, and the share of its lists that falls in each twentieth of the items."""
+
+    name: str
+    metrics: dict[str, float]
+    tail: Sequence[float] = ()
+    error_by_k: dict[int, float] = field(default_factory=dict)
+
+
+class Trial:
+    """Training and test ratings under the names `user, item, rating`."""
+
+    def __init__(self, spark: SparkSession, path: str, config: Config, protocol: Protocol) -> None:
+        data, self.protocol = Dataset.load(spark, path, config), protocol
+        train, test = (
+            frame.select(*map(column, data.columns.names)).toDF(*("user", "item", "rating")[: len(data.columns.names)])
+            for frame in _split(data, config, protocol)
+        )
+        self._leases = [data, Lease(train), Lease(test)]
+        self.test, self.held_out = test, test.count()
+        if not self.held_out:
+            raise R4tingsError("The split held out no ratings. Raise --test-fraction, or choose another --split.")
+        self.train = Dataset.of(train, config.without("cleaner"))
+        overall, labels = self.train.prepared.matrix.stats[1].overall, data.columns.labels or None
+        self.relevant = (
+            float(0.25 * overall.low[0] + 0.75 * overall.high[0]) if protocol.relevant is None else protocol.relevant
+        )
+        self._errors = RatingEvaluator(labels=labels)
+        self._lists = TopNEvaluator(
+            k=protocol.top,
+            test=test,
+            train=train,
+            labels=labels,
+            relevantFrom=None if data.columns.implicit else self.relevant,
+        )
+        counts = self.train.prepared.matrix.counts[1]
+        steps = (-counts).argsort(kind="stable").argsort() * _TAIL_STEPS // len(counts)
+        self._steps = dict(zip(self.train.prepared.matrix.ids[1].to_pylist(), steps.tolist(), strict=True))
+        self.ratings_tail = self._tail(zip(self._steps, counts, strict=True))
+
+    def fit(self, config: Config, fitted: NeighborModel | None = None) -> NeighborModel:
+        """The config's model. `fitted` lends its tables, if only the predictor differs."""
+        chain = self.train.chain(self.train.suited(config))
+        return NeighborModel.of(
+            chain, self.train.ratings, fitted.tables if fitted else chain.measure(self.train.ratings)
+        )
+
+    def errors(self, predicted: DataFrame) -> dict[str, float]:
+        """RMSE, MAE and coverage; nothing for implicit data."""
+        return {} if self.train.columns.implicit else self._errors.metrics(predicted)
+
+    def model_errors(self, model: NeighborModel, **params: Any) -> dict[str, float]:
+        """The model's errors with these predictor Params. A cold start is not dropped, so coverage shows it."""
+        model = model.copy().setPredictionCol("prediction")
+        if model.stages[-1].setParams(**params).getColdStartStrategy() == "drop":
+            model.setColdStartStrategy("nan")
+        return {} if self.train.columns.implicit else self.errors(model.transform(self.test))
+
+    def score(self, name: str, errors: dict[str, float], lists: DataFrame, started: float) -> Score:
+        """Add the metrics of `lists`, and the seconds from `started` until they were made."""
+        lease = Lease(lists)
+        tail = self._tail(lists.groupBy("item").count().collect())
+        seconds = time.perf_counter() - started
+        metrics = errors | self._lists.metrics(lists) | {"seconds": seconds}
+        del lease
+        return Score(name, metrics, tail)
+
+    def score_model(self, name: str, model: NeighborModel, started: float) -> Score:
+        """Every metric of a model."""
+        return self.score(name, self.model_errors(model), model.recommend(self.protocol.top), started)
+
+    def yardsticks(self) -> list[Score]:
+        """Biases, popularity, and ALS with explicit and with implicit preferences."""
+        started, top, columns = time.perf_counter(), self.protocol.top, self.train.columns
+        # With no neighbors, every prediction is the bias estimate and every list is the popular fill.
+        reading = {"labels": columns.labels or None, "implicit": columns.implicit}
+        alone = self.fit(
+            Config(
+                {
+                    "input": reading,
+                    "measurer": {"group": "item", "imputeZero": True, "minSimilarity": 2, "maxNeighbors": 1},
+                }
+            )
+        )
+        errors = self.model_errors(alone)
+        scores = [Score("biases", errors)] if errors else []
+        scores.append(self.score("popularity", {}, alone.recommend(top), started))
+        rating = F.lit(1.0) if columns.implicit else self._errors.number(self.test, "rating", "")
+        train = self.train.ratings.select("user", "item", rating.alias("rating"))
+        for name, implicit in [("ALS", False), ("ALS, implicit", True)][columns.implicit :]:
+            started = time.perf_counter()
+            als = AlsBaseline(train, implicit, self.protocol.seed)
+            scores.append(
+                self.score(name, {} if implicit else self.errors(als.predict(self.test)), als.recommend(top), started)
+            )
+        return scores
+
+    def _tail(self, counts: Iterable[Any]) -> list[float]:
+        shares = [0.0] * _TAIL_STEPS
+        for item, count in counts:
+            shares[self._steps[item]] += count
+        return [share / max(sum(shares), 1) for share in shares]
+
+
+def _split(data: Dataset, config: Config, protocol: Protocol) -> tuple[DataFrame, DataFrame]:
+    if protocol.test:
+        return data.ratings, data.beside(protocol.test, config, ids_only=False)
+    if protocol.split != "time":
+        split = random_split if protocol.split == "random" else user_split
+        return split(data.ratings, protocol.test_fraction, protocol.seed, data.columns.userCol, data.columns.itemCol)
+    if data.timestamp is None:
+        raise R4tingsError("--split time needs a timestamp column. Name it with --timestamp-col.")
+    return time_split(data.ratings, protocol.test_fraction, data.timestamp)

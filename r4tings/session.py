@@ -1,0 +1,51 @@
+"""Starting Spark with defaults that suit the job, and never over a setting that the user made."""
+
+import os
+import sys
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from r4tings.bundled import FOLDER
+
+_DEFAULTS = {
+    "spark.app.name": "r4tings",
+    "spark.ui.showConsoleProgress": "false",
+    # At this value Spark 4 stops measuring the batch after every row, which doubles its speed.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+}
+_LOCAL_DEFAULTS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+}
+
+
+def spark_session(verbose: bool = False) -> SparkSession:
+    """The running session, or a new and quiet one. A local one listens on loopback only.
+
+    Whatever was given to `spark-submit`, or is in `spark-defaults.conf` or `SPARK_REMOTE`, stands.
+    """
+    if "SPARK_REMOTE" in os.environ or SparkSession.getActiveSession():
+        return SparkSession.builder.getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_DRIVER_MEMORY", "2g")
+        if "SPARK_CONF_DIR" not in os.environ and (FOLDER / "log4j2.properties").exists():
+            os.environ.setdefault(
+                "SPARK_SUBMIT_OPTS", f"-Dlog4j2.configurationFile={(FOLDER / 'log4j2.properties').as_uri()}"
+            )
+    # Only once the JVM is up does SparkConf hold what spark-submit was given.
+    SparkContext._ensure_initialized()
+    conf = SparkConf()
+    local = conf.get("spark.master", "local").partition("[")[0] == "local"
+    # Started from Python, Spark takes itself for the interactive shell and sets these two itself.
+    shell = ("spark.app.name", "spark.ui.showConsoleProgress") if conf.get("spark.app.name") == "pyspark-shell" else ()
+    defaults = _DEFAULTS | (_LOCAL_DEFAULTS if local else {})
+    if not any("log4j" in value for _, value in conf.getAll()):
+        defaults["spark.log.level"] = "WARN" if verbose else "FATAL"
+    for key, value in defaults.items():
+        if key in shell or not conf.contains(key):
+            conf.set(key, value)
+    return SparkSession.builder.config(conf=conf).getOrCreate()
