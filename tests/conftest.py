@@ -1,0 +1,64 @@
+import os
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+from r4tings import EXAMPLE_RATINGS, TEXTBOOK_RATINGS, spark_session
+from tests.support import frame
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ.update(
+    SPARK_LOCAL_IP="127.0.0.1",
+    PYSPARK_PYTHON=sys.executable,
+    PYSPARK_DRIVER_PYTHON=sys.executable,
+    # Short-lived JVMs start sooner without the optimizing compiler.
+    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+)
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = spark_session()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def ratings(spark):
+    return spark.read.parquet(EXAMPLE_RATINGS)
+
+
+@pytest.fixture(scope="session")
+def textbook(spark):
+    return frame(spark, pd.read_csv(TEXTBOOK_RATINGS))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "R4TINGS_DATA" not in os.environ:
+        pytest.skip("set R4TINGS_DATA to a folder that holds ml-latest-small/ and movietweetings/")
+    return Path(os.environ["R4TINGS_DATA"])
+
+
+@pytest.fixture(scope="session")
+def movielens(real_data):
+    table = pd.read_csv(real_data / "ml-latest-small" / "ratings.csv")
+    return table.iloc[:, :3].set_axis(["user", "item", "rating"], axis=1)
+
+
+@pytest.fixture(scope="session")
+def movietweetings(real_data):
+    return pd.read_csv(
+        real_data / "movietweetings" / "ratings.dat",
+        sep="::",
+        engine="python",
+        names=["user", "item", "rating"],
+        usecols=[0, 1, 2],
+        dtype={"item": str},
+    )

@@ -1,0 +1,124 @@
+"""Small tools that the tests share."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from r4tings import NeighborPredictor, OnlineModel
+from r4tings.kernels.arrays import codes
+from r4tings.kernels.comparison import Members
+from r4tings.kernels.sparse import stack
+from r4tings.online import packed
+from r4tings.stages.chain import Chain
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+COLUMNS = ["user", "item", "rating"]
+_FILES = tempfile.TemporaryDirectory()
+
+
+def frame(spark, rows):
+    """A Spark DataFrame of rows or of a pandas table. It goes through parquet, which is the quickest way."""
+    table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows, columns=COLUMNS[: len(rows[0])])
+    path = Path(tempfile.mkdtemp(dir=_FILES.name), "rows.parquet")
+    table.to_parquet(path, index=False)
+    return spark.read.parquet(str(path))
+
+
+def by_pair(result, column=2):
+    """{(first column, second column): a third} of a Spark or a pandas table."""
+    rows = result.itertuples(index=False) if isinstance(result, pd.DataFrame) else result.collect()
+    rows = list(rows)
+    found = {(row[0], row[1]): row[column] for row in rows}
+    assert len(found) == len(rows), "a pair appears twice"
+    return found
+
+
+def random_ratings(seed, users=14, items=11, density=0.55, values=(0, 0.5, 1, 2, 3, 3.5, 4, 5)):
+    """Users x items, NaN where missing, with no empty row or column."""
+    random = np.random.default_rng(seed)
+    present = random.random((users, items)) < density
+    present[np.arange(users), random.integers(items, size=users)] = True
+    present[random.integers(users, size=items), np.arange(items)] = True
+    return np.where(present, random.choice(values, (users, items)), np.nan)
+
+
+def long(matrix):
+    users, items = np.nonzero(~np.isnan(matrix))
+    return pd.DataFrame({"user": users, "item": items, "rating": matrix[users, items]})
+
+
+def square(table, size):
+    """A similarity table as a matrix, NaN where it has no row."""
+    matrix = np.full((size, size), np.nan)
+    for pair, similarity in by_pair(table).items():
+        matrix[pair] = similarity
+    return matrix
+
+
+def measure(measurer, table, normalizer=None, blocks=1):
+    """What a measurer gives for a pandas table, from the kernels alone."""
+    matrix = packed(pa.Table.from_pandas(table, preserve_index=False), ())
+    values = measurer.prepare(normalizer.normalization()(matrix) if normalizer else matrix)
+    axis, search = measurer.axis, measurer.comparison(values)
+    rows = stack([values.block.by(axis, matrix.shape[1])], matrix.shape[axis])
+    order = codes(np.argsort(-rows.lengths, kind="stable"))
+    sides = [
+        Members(codes(order[n::blocks]), np.arange(len(order))[n::blocks], [rows.take(order[n::blocks])], True)
+        for n in range(min(blocks, len(order)))
+    ]
+    found = [
+        lists
+        for a, side in enumerate(sides)
+        for other in [[], *([b] for b in sides[:a])]
+        for lists in search([side, *other])
+    ]
+    best, ids = search.merge(stack(found, len(order))), matrix.ids[axis]
+    return pd.DataFrame(
+        {
+            "lhs": ids.take(best.entry_rows()),
+            "rhs": ids.take(best.columns),
+            "similarity": best.values,
+            "support": best.support,
+        }
+    )
+
+
+def serve(table, measurer, normalizer=None, similarities=None, **params):
+    """An online model of a pandas table, made without Spark."""
+    chain = Chain.of([*filter(None, [normalizer]), measurer, NeighborPredictor(**params)])
+    similarities = measure(measurer, table, normalizer) if similarities is None else similarities
+    return OnlineModel(chain, *(pa.Table.from_pandas(part, preserve_index=False) for part in (table, similarities)))
+
+
+def held_out(table):
+    """(train, test): rows 0, 5, 10, ... are the test set."""
+    test = np.arange(len(table)) % 5 == 0
+    return table[~test], table[test]
+
+
+def ndcg(lists, test, relevant=4):
+    """nDCG@10 of {user: items}, over every user with a relevant test rating."""
+    gains = 1 / np.log2(np.arange(2, 12))
+    liked = test[test.rating >= relevant].groupby("user").item.agg(set)
+    return np.mean(
+        [
+            sum(gain for gain, item in zip(gains, lists.get(user, []), strict=False) if item in items)
+            / gains[: len(items)].sum()
+            for user, items in liked.items()
+        ]
+    )
+
+
+def lists_of(result):
+    return result.toPandas().sort_values("rank").groupby("user").item.agg(list).to_dict()
+
+
+def rmse(result, test):
+    predicted = by_pair(result)
+    return np.sqrt(
+        np.mean([(predicted[user, item] - rating) ** 2 for user, item, rating in test.itertuples(index=False)])
+    )

@@ -1,0 +1,223 @@
+"""The commands, in this process. Separate processes are in test_deployment.py."""
+
+import json
+import logging
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import DataFrameWriter
+
+from r4tings import EXAMPLE_RATINGS, OnlineModel, R4tingsError, synthetic
+from r4tings.bundled import PRESETS
+from r4tings.cli import main
+from r4tings.job.config import Config
+from tests.support import by_pair
+
+CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
+
+
+@pytest.fixture
+def cli(spark, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = logging.getLogger("r4tings")
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(log, name, getattr(log, name))
+
+    def call(*args, status=0):
+        returned = main([str(arg) for arg in args])
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed.out + printed.err
+
+    return call
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.mark.portable
+def test_the_job_writes_its_tables_summary_and_model(cli, tmp_path):
+    pd.concat([CLEAN, CLEAN.head(2)]).to_csv(tmp_path / "r.csv", index=False)
+    printed = cli(
+        "run",
+        "--ratings",
+        tmp_path / "r.csv",
+        "--output",
+        tmp_path / "out",
+        "--config",
+        "workbook-item",
+        "--save-model",
+    )
+    assert "2 repeated" in printed
+    predictions, summary = (
+        pd.read_parquet(tmp_path / "out/predictions"),
+        json.loads((tmp_path / "out/summary.json").read_text()),
+    )
+    assert by_pair(predictions)["u4", "i3"] == pytest.approx(3.1968382)
+    assert summary["counts"] == {
+        "users": 5,
+        "items": 10,
+        "ratings": 30,
+        "similarities": len(pd.read_parquet(tmp_path / "out/similarities")),
+        "predictions": 20,
+    }
+    assert summary["fallback_share"] == (predictions.source != "neighbors").mean() > 0
+    assert (summary["cleaning"]["repeated"], summary["settings"]["predictor"]["k"]) == (2, 3)
+    assert set(summary["seconds"]) == {"read", "similarities", "predictions", "model"}
+    assert OnlineModel.load(tmp_path / "out/model").predict("u4", ["i3"])[0]["prediction"] == pytest.approx(3.1968382)
+    (tmp_path / "r.csv").unlink()
+    assert "prediction 3.1968" in cli("explain", "--output", tmp_path / "out", "--user", "u4", "--item", "i3")
+
+
+def test_failures_are_plain_and_leave_earlier_output_intact(cli, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    cli("run", "--output", out)
+    before = contents(out)
+    (tmp_path / "words.csv").write_text("user,item,rating\na,b,great\n")
+    (tmp_path / "header.csv").write_text("user,item,rating\n")
+    failures = {
+        "There is nothing at": ["--ratings", tmp_path / "missing"],
+        "Did you mean 'rating'": ["--ratings", EXAMPLE_RATINGS, "--rating-col", "ratng"],
+        "'great' is not a rating": ["--ratings", tmp_path / "words.csv"],
+        "There are no ratings": ["--ratings", tmp_path / "header.csv"],
+        "k must be a whole number": ["--set", "predictor.k=0"],
+        "one inside the other": ["--ratings", out / "predictions"],
+        "binary_threshold": ["--set", "measure=jaccard"],
+    }
+    for message, args in failures.items():
+        last = cli("run", "--output", out, *args, status=2).splitlines()[-1]
+        assert last.startswith("r4tings: error: ")
+        assert message in last
+    assert "did not write" in cli("run", "--output", tmp_path, status=2)
+
+    write = DataFrameWriter.parquet
+    monkeypatch.setattr(
+        DataFrameWriter,
+        "parquet",
+        lambda writer, path: write(writer, f"{tmp_path}/words.csv/x" if path.endswith("predictions") else path),
+    )
+    printed = cli("run", "--output", out, status=1)
+    assert "words.csv" in printed.splitlines()[-1]
+    assert "\tat " not in printed
+    assert contents(out) == before
+
+
+def test_explain_reads_like_prose_and_keeps_peers_private(cli, tmp_path):
+    CLEAN.to_parquet(tmp_path / "r.parquet")
+    (tmp_path / "items.csv").write_text('movieId,title,genres\ni3,"Heat, The (1995)",Crime\ni1,Up,Family\n')
+    cli("run", "--ratings", tmp_path / "r.parquet", "--output", tmp_path / "out", "--config", "workbook-user")
+    ask = ["explain", "--output", tmp_path / "out", "--user", "u4"]
+    printed = cli(*ask, "--items", tmp_path / "items.csv")
+    assert "Heat, The (1995) [i3]" in printed
+    assert "prediction 1.9600" in printed
+    assert "1 similar user rated it 1" in printed
+    assert "u1" not in printed
+    assert "user u1 rated it 1" in cli(*ask, "--item", "i3", "--reveal-peers")
+    CLEAN.head(29).to_parquet(tmp_path / "r.parquet")
+    assert "ratings have changed" in cli(*ask, status=2)
+
+
+def test_clicks_pairs_and_every_table_of_a_config(cli, tmp_path):
+    CLEAN[["user", "item"]].to_parquet(tmp_path / "clicks.parquet")
+    assert "without the normalizer" in cli(
+        "run", "--ratings", tmp_path / "clicks.parquet", "--implicit", "--output", tmp_path / "a"
+    )
+    assert (pd.read_parquet(tmp_path / "a/predictions").score > 0).all()
+    (tmp_path / "pairs.csv").write_text("user,item\nu4,i3\nnew,i3\n")
+    edits = ["clusterer.numClusters=2", "other_measurer.measure=manhattan", f"predictor.pairs={tmp_path}/pairs.csv"]
+    cli("run", "--output", tmp_path / "b", "--config", "unified", *(f"--set={edit}" for edit in edits))
+    assert by_pair(pd.read_parquet(tmp_path / "b/predictions"), 4) == {
+        ("u4", "i3"): "neighbors",
+        ("new", "i3"): "fallback",
+    }
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(file.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        assert not {"src", "href"} & dict(attrs).keys()
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_evaluate_and_tune(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("r4tings.job.compare._KS", (2, 5))
+    table = next(synthetic.generate(synthetic.Shape(60, 40, 900, groups=2, spread=0.3, head=1))).to_pandas()
+    table.assign(user="<img src=x>" + table.user.astype(str)).to_parquet(tmp_path / "r.parquet")
+    pd.DataFrame({"item": range(40), "title": "<script>alert(1)</script>"}).to_csv(tmp_path / "items.csv", index=False)
+    given = ["--ratings", tmp_path / "r.parquet", "--items", tmp_path / "items.csv"]
+    lines = cli("evaluate", *given).splitlines()
+    assert [line.split("  ")[0] for line in lines[1:6]] == ["default", "biases", "popularity", "ALS", "ALS, implicit"]
+    page = Page(tmp_path / "report.html")
+    assert page.tags.count("svg") == 3
+    assert not {"script", "img"} & set(page.tags)
+    assert "<script>alert(1)</script>" in page.text
+    assert "User <img src=x>" in page.text
+
+    printed = cli(
+        "tune", *given, "--grid", "predictor.k=1,20", "--grid", "measurer.maxNeighbors=30", "--metric", "rmse"
+    )
+    errors = {line.split()[1]: float(line.split()[2]) for line in printed.splitlines()[1:3]}
+    assert errors["k=20"] < errors["k=1"]
+    assert printed.count("pairs of ratings to compare") == 1
+    best = Config.load(str(tmp_path / "best.toml")).chain()
+    assert (best.predictor.getK(), best.measurers[0].getMaxNeighbors()) == (20, 30)
+    assert "did not write it" in cli("tune", *given, "--best", tmp_path / "items.csv", status=2)
+
+
+def test_a_file_replaces_the_default_job_and_set_edits_it(tmp_path):
+    (tmp_path / "c.toml").write_bytes(
+        '\ufeffmeasure = "Pearson"\r\n[predictor]\r\nk = 5\r\nuserCol = "who"\r\n'.encode()
+    )
+    config = Config.load(str(tmp_path / "c.toml"), ["measurer.group=item", "predictor.blockedItems=[a, b]"])
+    chain = config.chain()
+    assert [type(stage).__name__ for stage in chain.stages] == [
+        "RatingCleaner",
+        "PearsonSimilarityMeasurer",
+        "NeighborPredictor",
+    ]
+    assert chain.measurers[0].chosen() == {"group": "item"}
+    assert chain.predictor.chosen() == {"k": 5, "topN": 10, "blockedItems": ["a", "b"]}
+    assert config.read_options() == {"userCol": "who"}
+    assert Config.load(None, ["predictor.topN=none"]).chain().predictor.getTopN() is None
+    assert all(Config.load(name).chain().predictor.getTopN() == 10 for name in PRESETS)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ("measurer.shrinkge=1", "Did you mean 'shrinkage'"),
+        ("normaliser.method=none", "Did you mean 'normalizer'"),
+        ("measure=cosin", "Did you mean 'cosine'"),
+        ("input.delimeter=;", "Did you mean 'delimiter'"),
+        ("k=3", "table.key=value"),
+        ("input.encoding=klingon", "--encoding"),
+    ],
+)
+def test_a_wrong_key_suggests_the_nearest(edit, message):
+    with pytest.raises(R4tingsError, match=message):
+        Config.load(None, [edit]).chain()
+
+
+def test_generated_ratings_are_seeded_with_a_long_tail_and_taste_groups(cli, tmp_path):
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        cli("generate", "--output", tmp_path / name, "--seed", seed, "--groups", 2)
+    a, b, c = (pd.read_parquet(tmp_path / name) for name in "abc")
+    assert a.equals(b)
+    assert not a.equals(c)
+    assert not a.duplicated(["user", "item"]).any()
+    assert 95_000 < len(a) < 105_000
+    counts = a.item.value_counts()
+    assert counts.head(len(counts) // 5).sum() > len(a) / 2
+    means = a[a.item.isin(counts.index[:100])].groupby(["item", a.user % 4]).rating.mean().unstack()
+    assert np.abs(means[0] - means[2]).mean() < np.abs(means[0] - means[1]).mean() / 2
+    assert "exists already" in cli("generate", "--output", tmp_path / "a", status=2)

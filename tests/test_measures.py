@@ -1,0 +1,153 @@
+"""Every measure against its dense formula and against published values, without Spark."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from r4tings import (
+    EXAMPLE_RATINGS,
+    TEXTBOOK_RATINGS,
+    CosineSimilarityMeasurer,
+    PearsonSimilarityMeasurer,
+    R4tingsError,
+    RatingNormalizer,
+    SimilarityMeasurer,
+)
+from r4tings.job.config import MEASURES
+from r4tings.kernels import comparison
+from tests import dense
+from tests.support import COLUMNS, DATA, by_pair, long, measure, random_ratings, square
+
+seeds = st.integers(0, 10**6)
+options = st.fixed_dictionaries(
+    {},
+    optional={
+        "minSupport": st.integers(1, 4),
+        "significance": st.sampled_from([2.5, 5]),
+        "shrinkage": st.sampled_from([3, 25]),
+        "minSimilarity": st.sampled_from([-0.5, 0, 0.5]),
+        "maxNeighbors": st.integers(1, 5),
+    },
+)
+
+
+def measurer_for(name, **params):
+    return (
+        PearsonSimilarityMeasurer(means="corated", **params) if name == "corated_pearson" else MEASURES[name](**params)
+    )
+
+
+def sample(name, seed, **shape):
+    return random_ratings(seed, **shape, **({"values": (0.0, 1.0)} if name in ("jaccard", "simple_matching") else {}))
+
+
+@pytest.mark.parametrize("impute", [False, True])
+@pytest.mark.parametrize("name", dense.FORMULAS)
+@given(seeds, options, st.sampled_from(["user", "item"]), st.sampled_from([1, 2, 5]))
+def test_measure_equals_its_formula(name, impute, seed, params, group, blocks):
+    r = sample(name, seed)
+    expected = dense.similarities(r if group == "user" else r.T, name, impute, **params)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparison, "_worth_pulling", lambda *_: 0)
+        table = measure(measurer_for(name, group=group, imputeZero=impute, **params), long(r), blocks=blocks)
+    assert_allclose(square(table, len(expected)), expected, atol=1e-11)
+    assert all(dense.supports(r if group == "user" else r.T)[pair] == n for pair, n in by_pair(table, 3).items())
+
+
+@pytest.mark.parametrize(
+    ("name", "impute", "idf"),
+    [("cosine", True, False), ("cosine", False, False), ("corated_pearson", False, True), ("manhattan", True, True)],
+)
+@given(seeds, options, st.integers(0, 40), st.sampled_from([1, 2]), st.sampled_from([2, 13]))
+def test_pulled_tiles_and_segments_give_the_same(name, impute, idf, seed, params, pulled, blocks, segment_bits):
+    r = sample(name, seed, users=37)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparison, "_worth_pulling", lambda _, first, *__: min(pulled, len(first)))
+        patch.setattr(comparison, "_SEGMENT_BITS", segment_bits)
+        patch.setattr(comparison, "_RATINGS_PER_SEGMENT", 1)
+        table = measure(measurer_for(name, imputeZero=impute, idf=idf, **params), long(r), blocks=blocks)
+    assert_allclose(square(table, len(r)), dense.similarities(r, name, impute, idf, **params), atol=1e-11)
+
+
+@given(seeds, st.sampled_from(list(dense.FORMULAS)), st.booleans())
+def test_tables_are_symmetric_in_range_and_the_same_transposed(seed, name, impute):
+    r = sample(name, seed)
+    s = square(measure(measurer_for(name, imputeZero=impute), long(r)), len(r))
+    assert np.array_equal(s, s.T, equal_nan=True)
+    assert np.nanmax(s) <= 1 + 1e-15
+    assert np.nanmin(s) >= (-1 if "cosine" in name or "pearson" in name else 0)
+    assert_allclose(
+        square(measure(measurer_for(name, imputeZero=impute, group="item"), long(r.T)), len(r)), s, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    "row",
+    list(pd.read_csv(DATA / "pairs.csv", dtype={"lhs": str, "rhs": str}).itertuples()),
+    ids=lambda row: f"{row.dataset}-{row.measure}-{row.group}-{row.imputeZero}",
+)
+def test_reference_pairs(row, request):
+    table = pd.read_parquet(EXAMPLE_RATINGS) if row.dataset == "workbook" else request.getfixturevalue("movielens")
+    # These normalizers look at one member at a time, so the two are all that matters.
+    table = table[table[row.group].astype(str).isin([row.lhs, row.rhs])]
+    normalizer = RatingNormalizer(method=row.normalization, group=row.group, threshold=3)
+    found = measure(MEASURES[row.measure](group=row.group, imputeZero=row.imputeZero), table, normalizer)
+    assert list(found.similarity) == pytest.approx([row.similarity] * 2, abs=5e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "group", "expected"),
+    [
+        ("cosine", "user", {(1, 3): 0.9561829, (2, 3): 0.9813995}),
+        ("pearson", "user", {(1, 3): 0.8944272, (2, 3): 0.9384743}),
+        ("adjusted_cosine", "item", {(1, 2): 0.7350832, (1, 3): 0.9116846, (6, 4): 0.8289959, (6, 5): 0.7303363}),
+    ],
+)
+def test_textbook_similarities(name, group, expected):
+    found = by_pair(measure(MEASURES[name](group=group), pd.read_csv(TEXTBOOK_RATINGS)))
+    assert {pair: found[pair] for pair in expected} == pytest.approx(expected, abs=5e-8)
+
+
+@pytest.mark.parametrize(
+    ("measurer", "normalizer"),
+    [
+        (PearsonSimilarityMeasurer(), None),
+        (PearsonSimilarityMeasurer(means="corated"), None),
+        (CosineSimilarityMeasurer(), RatingNormalizer(method="z_score")),
+    ],
+)
+@pytest.mark.parametrize(("flat", "count"), [(0.7, 5), (0.1, 3), (1e6 / 3, 7)])
+def test_a_flat_profile_is_undefined(measurer, normalizer, flat, count):
+    r = np.array([np.full(count, flat), np.arange(count), np.arange(count) ** 2])
+    assert set(by_pair(measure(measurer, long(r), normalizer))) == {(1, 2), (2, 1)}
+
+
+def test_one_rating_in_common_is_not_a_perfect_match():
+    table = pd.DataFrame([("a", "x", 1.0), ("b", "x", 5.0)], columns=COLUMNS)
+    assert by_pair(measure(CosineSimilarityMeasurer(), table)) == {("a", "b"): 0, ("b", "a"): 0}
+
+
+def test_equal_rows_are_at_distance_zero_with_imputed_zeros():
+    row = np.random.default_rng(0).random(50) * 100
+    assert list(measure(MEASURES["euclidean"](imputeZero=True), long(np.array([row, row]))).similarity) == [1, 1]
+
+
+@pytest.mark.parametrize("name", ["jaccard", "simple_matching"])
+def test_binary_measures_refuse_stars(name):
+    with pytest.raises(R4tingsError, match=r"found 5.*binary_threshold"):
+        measure(MEASURES[name](), pd.read_parquet(EXAMPLE_RATINGS))
+
+
+def test_a_lopsided_measure_is_refused():
+    class Lopsided(SimilarityMeasurer):
+        def terms(self, x, y):
+            return x * y, x * x
+
+        def close(self, xy, xx):
+            return xy / xx
+
+    with pytest.raises(R4tingsError, match="symmetric"):
+        measure(Lopsided(), pd.read_parquet(EXAMPLE_RATINGS))

@@ -1,0 +1,150 @@
+"""Ratings as people save them: each file gives the clean file's rows, or a message that names the cause."""
+
+import gzip
+import logging
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, R4tingsError, RatingCleaner, read_ratings
+from r4tings.files.options import ReadOptions
+from r4tings.files.sniffing import sniff
+from tests.support import DATA, by_pair, frame
+
+CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
+ROWS = {("007", "é"): 3.5, ("7", "b"): 4.0}
+
+
+def read(spark, tmp_path, content, name="ratings.csv", **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_ratings(spark, tmp_path / name, **options)
+
+
+@pytest.mark.parametrize("file", sorted((DATA / "inputs").iterdir()), ids=lambda file: file.name)
+def test_sample_files_give_the_clean_rows(spark, file):
+    assert by_pair(RatingCleaner().transform(read_ratings(spark, file))) == by_pair(CLEAN)
+
+
+def test_real_data_as_shipped(spark, real_data, movielens, movietweetings, caplog):
+    for path, clean in ("ml-latest-small/ratings.csv", movielens), ("movietweetings/ratings.dat", movietweetings):
+        measurer = CosineSimilarityMeasurer(group="item", imputeZero=True, maxNeighbors=3)
+        with caplog.at_level(logging.INFO, "r4tings"):
+            shipped = read_ratings(spark, real_data / path)
+        assert by_pair(shipped.toPandas()) == by_pair(clean.astype({"user": str, "item": str}))
+        expected = measurer.transform(frame(spark, clean)).toPandas().astype({"lhs": str, "rhs": str})
+        assert by_pair(measurer.transform(shipped).toPandas()) == by_pair(expected)
+    assert "user is 'userId', item is 'movieId', rating is 'rating', timestamp is 'timestamp'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('\ufeff"Rating", "movie_id" ,USER ID\r\n"3,5",é,007\r\n\r\n4, "b" ,7\r\n', {}),
+        ("sep=;\nExport of 1 May;;\n;;\nuser;item;rating;\n007;é;3,5;\n7;b;4;\n;;;\n", {}),
+        ("007   é  3.5\n  7 b 4e0", {}),
+        ("user|item|rating\r007|é|3.5\r7|b|+4\r", {}),
+        ('user,item,review,rating\n007,é,"so ""good"",\nreally",3.5\n7,b,12" disc,4\n', {}),
+        ("user\titem\trating\r\n007\té\t3.5\r\n7\tb\t4\r\n".encode("utf-16"), {"encoding": "utf-16"}),
+        (
+            "x,3.5,é,007\nx,4,b,7\n".encode("cp1252"),
+            {"encoding": "cp1252", "userCol": "4", "itemCol": "3", "ratingCol": "2"},
+        ),
+        ("a.b;c`d;score\n007;é;3,500\n7;b;4,000\n", {"decimal": ",", "userCol": "A.B", "itemCol": "c`d"}),
+    ],
+)
+def test_ways_to_save_text(spark, tmp_path, content, options):
+    assert by_pair(read(spark, tmp_path, content, **options)) == ROWS
+
+
+def test_folders_globs_and_gzip(spark, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress("user,item,rating\n007,é,3.5\n".encode()))
+    assert by_pair(read(spark, tmp_path, "user,item,rating\n7,b,4\n", "b [1].csv")) == {("7", "b"): 4}
+    for path in tmp_path, f"file://{tmp_path}/*.csv*":
+        assert by_pair(read_ratings(spark, path)) == ROWS
+    (tmp_path / "c.csv").write_text("item,user,rating\nb,8,4\n")
+    with pytest.raises(R4tingsError, match="differs from the first"):
+        read_ratings(spark, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("user,item,rating\na,é,3\n".encode("cp1252"), "--encoding"),
+        ("user,item,rating\na,b,3\n".encode("utf-16"), "--encoding"),
+        (("user,item,rating\n" + "a,b,3\n" * 300 + "a,é,3\n").encode("cp1252"), "--encoding"),
+        ("user,item,rating\na,b,3\na,c,4 stars\n", "'4 stars' is not a rating"),
+        ("user,item,rating\na,b,3,5\na,c,4\na,d,4\n", "'a,b,3,5' does not have the file's 3 columns"),
+        ("user;item;rating\na;b;1,234\n", "--decimal"),
+        ("user,item,rating\n" + "a,b,3\n" * 300 + 'a,"c,3\n', "--multiline"),
+        (b"PK\x03\x04\x00\x00", "spreadsheet"),
+        (b"PAR1\x00\x00", "not a whole parquet file"),
+        ("", "empty"),
+    ],
+    ids=lambda value: str(value)[-25:],
+)
+def test_unclear_text_names_its_cause(spark, tmp_path, content, message):
+    with pytest.raises(R4tingsError, match=message):
+        read(spark, tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("who,what,stars\na,b,3", "--user-col"),
+        ("user,item\na,b", "--implicit"),
+        ("a,b\nc,d", "--implicit"),
+        ("1,2,1546300800\n1,3,1546300801", "--implicit"),
+        ("0,1,2,3.5\n1,1,3,4", "--user-col 1"),
+        ("1,2,3,5\n1,3,4,0", "--user-col 1"),
+        ("user,item,Rating,rating\na,b,3,4", "--rating-col"),
+        ("justoneword\nanother", "--delimiter"),
+    ],
+)
+def test_unclear_layouts_name_the_flag(text, message):
+    with pytest.raises(R4tingsError, match=message):
+        sniff(text.splitlines(), ReadOptions())
+
+
+@pytest.mark.parametrize(
+    ("text", "roles", "skipped"),
+    [
+        ("My ratings\nu1,i1,3\nu1,i2,4", [0, 1, 2], 1),
+        ("u1,i1,\nu1,i2,4", [0, 1, 2], 0),
+        (",userId,movieId,title,rating\n0,1,2,Heat,3", [1, 2, 4], 1),
+        ('"user" "item" "rating"\n"1" "a" "b" 3\n"2" "a" "c" 3', [1, 2, 3], 1),
+        ("user,item,rating\na::b::c,x,3\nd::e::f,y,4", [0, 1, 2], 1),
+        ("u1;i1;3,5;2019-01-01 10:00\nu1;i2;4,0;2019-01-02 10:00", [0, 1, 2, 3], 0),
+    ],
+)
+def test_layouts(text, roles, skipped):
+    layout = sniff(text.splitlines(), ReadOptions())
+    assert (list(layout.roles.values()), len(layout.skipped)) == (roles, skipped)
+
+
+def test_parquet_as_other_tools_write_it(spark, tmp_path):
+    table = pd.DataFrame(
+        {"user": ["007", "7"], "item": ["é", "b"], "rating": [Decimal("3.5"), Decimal(4)], "half": np.float16(1)}
+    )
+    table.to_parquet(tmp_path / "parts", partition_cols=["user"])
+    table.assign(rating=["3.5", " 4"]).to_parquet(tmp_path / "no extension")
+    for path in "parts", "no extension":
+        ratings = RatingCleaner().transform(read_ratings(spark, tmp_path / path))
+        assert by_pair(ratings) == ROWS
+    pd.DataFrame({"user": [1.0, 2, None], "item": np.uint8(200), "rating": [3, 4, 5]}).to_parquet(
+        tmp_path / "floats.parquet"
+    )
+    assert by_pair(RatingCleaner().transform(read_ratings(spark, tmp_path / "floats.parquet"))) == {
+        (1, 200): 3,
+        (2, 200): 4,
+    }
+    with pytest.raises(R4tingsError, match="nothing at"):
+        read_ratings(spark, tmp_path / "missing")
+
+
+def test_nanosecond_timestamps_settle_repeats(spark, tmp_path):
+    pd.DataFrame({"user": "a", "item": "x", "rating": [1, 5, 2], "rated_at": pd.to_datetime([1, 3, 2])}).to_parquet(
+        tmp_path / "r.parquet"
+    )
+    assert by_pair(RatingCleaner().transform(read_ratings(spark, tmp_path / "r.parquet"))) == {("a", "x"): 5}
