@@ -34,7 +34,7 @@ _INPUT_FLAGS: dict[str, dict[str, Any]] = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Gives 0, 2 for input or settings that cannot be used, or 1 for any other failure."""
-    args = _parser().parse_args(argv)
+    args = parser().parse_args(argv)
     log, handler = logging.getLogger("r4tings"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("r4tings: %(message)s"))
     log.handlers, log.propagate = [handler], False
@@ -81,10 +81,11 @@ def _root_cause(error: Exception) -> str:
     return re.sub(r"^(Caused by: |: )?(\w+\.)*", "", causes[-1])[:600] if causes else lines[0][:600]
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="r4tings", description="Neighborhood recommenders for Apache Spark.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+def parser() -> argparse.ArgumentParser:
+    """Every command and flag."""
+    top = argparse.ArgumentParser(prog="r4tings", description="Neighborhood recommenders for Apache Spark.")
+    top.add_argument("--version", action="version", version=__version__)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
@@ -140,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
         generate.add_argument(f"--{size}", type=int, metavar="N", help="instead of the preset's")
     generate.add_argument("--seed", type=int, default=0)
     generate.add_argument("--string-ids", action="store_true")
-    return parser
+    return top
 
 
 def _add_ratings(parser: argparse.ArgumentParser, required: bool, several_configs: bool = False) -> None:

@@ -2,7 +2,9 @@
 
 import os
 import sys
+import sysconfig
 
+import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
@@ -43,9 +45,16 @@ def spark_session(verbose: bool = False) -> SparkSession:
     # Started from Python, Spark takes itself for the interactive shell and sets these two itself.
     shell = ("spark.app.name", "spark.ui.showConsoleProgress") if conf.get("spark.app.name") == "pyspark-shell" else ()
     defaults = _DEFAULTS | (_LOCAL_DEFAULTS if local else {})
+    if local and shell and os.environ.get("PYSPARK_PYTHON") == sys.executable and _is_installed():
+        defaults["spark.python.daemon.module"] = "r4tings.engine.daemon"
     if not any("log4j" in value for _, value in conf.getAll()):
         defaults["spark.log.level"] = "WARN" if verbose else "FATAL"
     for key, value in defaults.items():
         if key in shell or not conf.contains(key):
             conf.set(key, value)
     return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _is_installed() -> bool:
+    """Whether pyspark comes from this environment, where a worker will find it too."""
+    return pyspark.__file__.startswith(sysconfig.get_path("purelib"))

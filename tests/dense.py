@@ -108,5 +108,6 @@ def predictions(
 def evidence(r, s, baseline):
     low, high, counts, support = np.nanmin(r), np.nanmax(r), (~np.isnan(r)).sum(1), supports(r)
     trust = support / np.sqrt(np.outer(counts, counts)) * support / (support + 100)
+    trust *= (counts[:, None] / counts.max()) ** 0.25
     quality = np.clip((baseline - low) / (high - low), 0, 1)
     return quality * ((np.where(s > 0, s, 0) * trust) @ np.nan_to_num(r - min(low, 0)))

@@ -44,6 +44,21 @@ ranking = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.parametrize("group", ["user", "item"])
+@pytest.mark.parametrize("density", [0.01, 0.3])
+def test_skipping_hopeless_tiers_changes_no_list(group, density):
+    random = np.random.default_rng(0)
+    r = random_ratings(0, 150, 1500, density * 20 / (random.permutation(1500) + 20) ** 0.9)
+    measurer, turn = (
+        CosineSimilarityMeasurer(group=group, imputeZero=True, maxNeighbors=30),
+        np.transpose if group == "item" else np.asarray,
+    )
+    s, model = square(measure(measurer, long(r)), len(turn(r))), serve(long(r), measurer, coldStartStrategy="nan")
+    scores = turn(dense.evidence(turn(r), s, turn(dense.biases(r))))
+    for user, row in enumerate(np.where(np.isnan(r) & (scores > 0), scores, np.nan)):
+        assert [cell["item"] for cell in model.recommend(user, 5)] == dense.best_first(row * 1e3)[:5]
+
+
 def fitted(seed, group, shift=0, **params):
     """The model, the ratings, and a function that gives a dense formula's users x items."""
     r, measurer = random_ratings(seed) + shift, PearsonSimilarityMeasurer(group=group)

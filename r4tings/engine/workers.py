@@ -4,6 +4,7 @@ Between stages, objects travel as *parcels*: rows of `(to, body)`, where `to` li
 that should get the body in the next exchange.
 """
 
+import gc
 import sys
 import zipimport
 from collections import defaultdict
@@ -56,7 +57,7 @@ def emit(frame: DataFrame, work: Callable[[Batches], Batches], schema: pa.Schema
             for batch in work(batches):
                 for start in range(0, len(batch), _ROWS_PER_BATCH):
                     yield batch.slice(start, _ROWS_PER_BATCH)
-        _forget_archives()
+        _tidy_worker()
 
     return frame.mapInArrow(task, from_arrow_schema(schema))
 
@@ -123,11 +124,15 @@ def _one_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
-def _forget_archives() -> None:
-    """Before every task, Spark has each cached zip importer read its archive's index again.
+def _tidy_worker() -> None:
+    """Spare the worker two chores that Spark gives it between tasks, each longer than a small task.
 
-    That takes longer than a small task does. An importer that is dropped is rebuilt on demand.
+    It collects garbage, which walks all of Numba unless that is frozen. And it has each cached zip
+    importer read its archive's index again; one that is dropped is rebuilt on demand.
     """
+    if len(gc.get_objects()) > 30_000:
+        gc.collect()
+        gc.freeze()
     for path, importer in list(sys.path_importer_cache.items()):
         if isinstance(importer, zipimport.zipimporter):
             del sys.path_importer_cache[path]

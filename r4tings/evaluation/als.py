@@ -18,7 +18,7 @@ class AlsBaseline:
         self._users, self._items = (
             train.select(side)
             .distinct()
-            .select(side, (F.rownumber().over(Window.partitionBy(F.lit(0)).orderBy(side)) - 1).alias(side[0]))
+            .select(side, (F.row_number().over(Window.partitionBy(F.lit(0)).orderBy(side)) - 1).alias(side[0]))
             for side in ("user", "item")
         )
         self._leases = [Lease(self._users), Lease(self._items)]

@@ -37,11 +37,8 @@ def fit_biases(matrix: Matrix, damping: float, passes: int) -> Biases:
 
 def user_biases(block: Sparse, mean: float, items: Floats, damping: float) -> Floats:
     """The bias of each of the block's users, given the items'."""
-    totals = np.zeros(len(block.rows))
-    rated = block.lengths > 0
-    totals[rated] = np.add.reduceat(block.values, block.indptr[:-1][rated])
     counts = block.lengths.astype(np.float64)
-    return _damped(totals - mean * counts - row_sums(block, items), counts, damping)
+    return _damped(block.totals(block.values) - mean * counts - row_sums(block, items), counts, damping)
 
 
 def _step(mean: float, items: Floats, damping: float, block: Sparse) -> tuple[Floats, Floats]:

@@ -19,10 +19,10 @@ from r4tings.kernels.sparse import Sparse, stack
 from r4tings.kernels.traversal import Scratch, Side
 
 # What each step costs, relative to pulling one rating past a tile. They change speed, never results.
-_PUSH_COST = 1.0
+_PUSH_COST = 1.6
 _CLOSE_COST = 16.0
-_SEGMENT_BITS = 13
-_RATINGS_PER_SEGMENT = 32
+_SEGMENT_BITS = 12
+_RATINGS_PER_SEGMENT = 16
 
 
 class Members(NamedTuple):

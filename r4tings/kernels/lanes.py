@@ -171,7 +171,7 @@ def add_terms(_: Any, program: Any, sums: Any, xs: Any, at: Any, y: Any, weight:
             rated = e.builder.icmp_signed(
                 "!=", e.builder.bitcast(x, bits), e.builder.bitcast(e.spread(_DOUBLE(ABSENT)), bits)
             )
-            both = e.builder.uitofp(rated, e.vector)
+            both = e.builder.select(rated, both, e.vector(None))
         variables = {"x": x, "y": e.spread(rating), "both": both, "weight": e.spread(factor)}
         terms = [e.compute(term, variables.__getitem__) for term in e.program.terms]
         return e.sums(

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from r4tings.kernels.arrays import TIE, Floats
+from r4tings.kernels.scoring import Candidates
 from r4tings.kernels.settings import Settings, TableKind
 from r4tings.kernels.sparse import NO_SUPPORT, Sparse
 
@@ -39,15 +40,17 @@ class Links:
     @cached_property
     def evidence(self) -> Sparse:
         """`witnesses`, each worth its similarity times the trust in it."""
-        rows = self.witnesses
-        if self._settings.kind is not TableKind.COUNTED or not len(rows.support):
+        rows, counts = self.witnesses, np.maximum(self._counts, 1)
+        if self._settings.kind is TableKind.LEARNED:
             return rows._replace(support=NO_SUPPORT)
-        scale = 1 / np.sqrt(np.maximum(self._counts, 1))
-        overlap = rows.support * np.repeat(scale, rows.lengths) * scale[rows.columns]
-        trust = np.minimum(overlap, 1) * (rows.support / (rows.support + TRUST_SHRINKAGE))
+        trust = np.repeat((counts / counts.max()) ** 0.25, rows.lengths)
+        if self._settings.kind is TableKind.COUNTED and len(rows.support):
+            scale = 1 / np.sqrt(counts)
+            overlap = rows.support * np.repeat(scale, rows.lengths) * scale[rows.columns]
+            trust *= np.minimum(overlap, 1) * (rows.support / (rows.support + TRUST_SHRINKAGE))
         return rows._replace(values=rows.values * trust, support=NO_SUPPORT)
 
     @cached_property
-    def evidence_by_neighbor(self) -> Sparse:
-        """`evidence`, transposed."""
-        return self.evidence.transpose(len(self._counts))
+    def candidates(self) -> Candidates:
+        """The members as candidates, for the lists of the other axis."""
+        return Candidates.of(self.evidence, len(self._counts))

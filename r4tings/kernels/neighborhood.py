@@ -13,6 +13,7 @@ from r4tings.kernels.links import Links
 from r4tings.kernels.lists import best
 from r4tings.kernels.peers import Centering, Listed, list_peers, weigh_peers
 from r4tings.kernels.profile import Profile
+from r4tings.kernels.scoring import Candidates
 from r4tings.kernels.settings import Settings, TableKind
 from r4tings.kernels.sparse import Sparse, from_cells
 
@@ -79,6 +80,21 @@ class Neighborhood:
     def ratings_by_member(self) -> Sparse:
         """`ratings`, transposed."""
         return self.ratings.transpose(len(self.profile.traits[self.settings.axis].ratings))
+
+    @cached_property
+    def worth(self) -> Sparse:
+        """`ratings` as evidence, measured from their origin."""
+        origin = self.profile.origin
+        return self.ratings._replace(values=self.ratings.values - origin) if origin else self.ratings
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        """The other axis as candidates, for the members' lists."""
+        return Candidates.of(self.worth, len(self.profile.traits[self.settings.axis].ratings))
+
+    def seen(self, axis: int) -> Sparse:
+        """The ratings, with a row for every code of `axis`."""
+        return self.ratings_by_member if axis == self.settings.axis else self.ratings
 
     @cached_property
     def qualities(self) -> tuple[Floats, Floats]:

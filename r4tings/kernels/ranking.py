@@ -9,7 +9,7 @@ from r4tings.kernels.arrays import Codes, Floats, Mask, codes
 from r4tings.kernels.lists import ALL, best
 from r4tings.kernels.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.profile import Profile
-from r4tings.kernels.scoring import Factors, fill, reach, top_products
+from r4tings.kernels.scoring import Candidates, Factors, fill, reach, top_products
 from r4tings.kernels.settings import Settings
 from r4tings.kernels.sparse import Sparse, from_cells
 
@@ -20,14 +20,12 @@ _LAST = -1e200
 
 def unrated(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -> Iterator[Cells]:
     """Every unrated cell of these rows that has enough peers and an allowed candidate."""
-    peers, own = hood.links.peers, axis == hood.settings.axis
-    table = peers if own else peers.transpose(len(peers.rows))
-    ratings = hood.ratings_by_member if own else hood.ratings
-    table, ratings = (matrix._replace(values=np.ones(matrix.size)) for matrix in (table, ratings))
-    left, right = (table, ratings) if own else (ratings, table)
+    table, ratings = (matrix._replace(values=np.ones(matrix.size)) for matrix in (hood.links.peers, hood.ratings))
+    left, others = (table, ratings) if axis == hood.settings.axis else (ratings, table)
+    right = Candidates.of(others, len(table.rows))
     factors = Factors(np.ones(len(left.rows)), np.zeros(len(allowed)), allowed * 1.0, 1.0)
-    for chunk in _chunks(left, right, rows, len(allowed)):
-        counted = top_products(left, right, ratings, chunk, factors, ALL)
+    for chunk in _chunks(left, right, rows):
+        counted = top_products(left, right, hood.seen(axis), chunk, factors, ALL)
         cells = _predict(hood, axis, counted.filter(counted.values >= hood.settings.min_neighbors))
         yield cells.take(cells.source == Source.NEIGHBORS)
 
@@ -63,18 +61,15 @@ def ranks(cells: Cells, axis: int) -> tuple[Floats, Codes]:
 
 def _by_evidence(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Iterator[Cells]:
     own, links = axis == hood.settings.axis, hood.links
-    ratings = hood.ratings_by_member if own else hood.ratings
-    if origin := hood.profile.origin:
-        ratings = ratings._replace(values=ratings.values - origin)
-    left, right = (links.evidence, ratings) if own else (ratings, links.evidence_by_neighbor)
+    left, right = (links.evidence, hood.candidates) if own else (hood.worth, links.candidates)
     weighs_candidates = hood.settings.idf and axis == 0
     gain = allowed * (hood.profile.item_weights() if weighs_candidates else 1.0)
     quality = hood.qualities
     factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
     # A cold cell that is to be dropped must not take a place, so then all are predicted first.
     dropping = hood.settings.cold_start is ColdStartStrategy.DROP
-    for chunk in _chunks(left, right, rows, len(allowed)) if dropping else [rows]:
-        scored = top_products(left, right, ratings, chunk, factors, ALL if dropping else top)
+    for chunk in _chunks(left, right, rows) if dropping else [rows]:
+        scored = top_products(left, right, hood.seen(axis), chunk, factors, ALL if dropping else top)
         cells = _predict(hood, axis, scored)._replace(score=scored.values)
         cells = cells if weighs_candidates else weighted(cells, hood.profile, hood.settings)
         yield cut(cells.reported(hood.settings), axis, top) if dropping else cells
@@ -90,15 +85,15 @@ def _predict(hood: Neighborhood, axis: int, chosen: Sparse) -> Cells:
     return hood.predict(chosen.columns, rows) if axis else hood.predict(rows, chosen.columns)
 
 
-def _chunks(left: Sparse, right: Sparse, rows: Codes, width: int) -> list[Codes]:
-    batch = np.cumsum(np.minimum(reach(left, right, rows), width), dtype=np.int64) // _CELLS_AT_A_TIME
+def _chunks(left: Sparse, right: Candidates, rows: Codes) -> list[Codes]:
+    batch = np.cumsum(reach(left, right, rows)) // _CELLS_AT_A_TIME
     return np.split(rows, np.flatnonzero(np.diff(batch)) + 1)
 
 
 def _filled(hood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, cells: Cells) -> Cells:
     counts = hood.profile.traits[1 - axis].ratings
     candidates = np.flatnonzero(allowed & (counts > 0))
-    seen = hood.ratings_by_member if axis == hood.settings.axis else hood.ratings
+    seen = hood.seen(axis)
     enough = top + int((seen.indptr[rows + 1] - seen.indptr[rows]).max(initial=0))
     if enough < len(candidates):
         candidates = candidates[counts[candidates] >= np.partition(counts[candidates], -enough)[-enough]]

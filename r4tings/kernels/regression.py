@@ -13,7 +13,6 @@ from r4tings.kernels.arrays import Floats, Offsets, groups, offsets
 from r4tings.kernels.comparison import Members
 from r4tings.kernels.jit import kernel, span, unsigned
 from r4tings.kernels.lists import best
-from r4tings.kernels.scoring import multiply_row
 from r4tings.kernels.sparse import Sparse, stack
 
 _ENTRIES_AT_A_TIME = 2_000_000
@@ -82,7 +81,10 @@ def _multiply(ratings: Sparse, raters: Sparse, uses: Sparse, across: Sparse, row
     for member in range(len(uses.rows)):
         if uses.indptr[member] == uses.indptr[member + 1]:
             continue
-        multiply_row(ratings, member, raters, row)
+        for at in span(ratings.indptr, member):
+            rating = ratings.values[at]
+            for other_at in span(raters.indptr, ratings.columns[at]):
+                row[unsigned(raters.columns[other_at])] += rating * raters.values[other_at]
         for use in span(uses.indptr, member):
             to = int(uses.values[use])
             for at in span(across.indptr, uses.columns[use]):

@@ -1,15 +1,41 @@
-"""The loops of ranking: the best entries of each row of a sparse product, and filling short lists."""
+"""The loops of ranking: the best entries of each row of a sparse product, and filling short lists.
+
+Candidates are scored in tiers, those that could score most first. A row stops at the first tier
+that cannot reach its list, which in an item table spares most of the long tail.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.kernels.arrays import Codes, Floats, Mask, codes
+from r4tings.kernels.arrays import Codes, Floats, Mask, Offsets, codes
 from r4tings.kernels.jit import helper, kernel, span, unsigned
-from r4tings.kernels.lists import Lists, offer
-from r4tings.kernels.sparse import Sparse
+from r4tings.kernels.lists import Lists, offer, thin
+from r4tings.kernels.sparse import NO_SUPPORT, Sparse
 
-_STRIDE = 64
+_FIRST_TIER = 256
+
+
+class Candidates(NamedTuple):
+    """The right side of the product. Its column n is the candidate `order[n]`, and `place` is the inverse.
+
+    `bounds[n]`, which descends, is the sum of that column's absolute values.
+    """
+
+    matrix: Sparse
+    order: Codes
+    place: Codes
+    bounds: Floats
+
+    @staticmethod
+    def of(rows: Sparse, width: int) -> "Candidates":
+        """From a matrix that has a row for every candidate, and `width` columns."""
+        bounds = rows.totals(abs(rows.values))
+        order = codes(np.argsort(-bounds, kind="stable"))
+        ordered = rows._replace(support=NO_SUPPORT).take(order)._replace(rows=rows.rows)
+        place = np.empty_like(order)
+        place[order] = rows.rows
+        return Candidates(ordered.transpose(width), order, place, bounds[order])
 
 
 class Factors(NamedTuple):
@@ -24,18 +50,18 @@ class Factors(NamedTuple):
     most_gain: float
 
 
-def reach(left: Sparse, right: Sparse, rows: Codes) -> Codes:
+def reach(left: Sparse, right: Candidates, rows: Codes) -> Offsets:
     """For each of these rows of `left @ right`, a bound on its number of entries."""
     bound = np.zeros(len(rows), np.int64)
-    _reach(left, right, rows, bound)
-    return codes(np.minimum(bound, 2**30))
+    _reach(left, right.matrix, rows, bound)
+    return np.minimum(bound, len(right.order))
 
 
-def top_products(left: Sparse, right: Sparse, seen: Sparse, rows: Codes, factors: Factors, keep: int) -> Sparse:
+def top_products(left: Sparse, right: Candidates, seen: Sparse, rows: Codes, factors: Factors, keep: int) -> Sparse:
     """The `keep` highest positive scores in these rows of `left @ right`, best first, unless `seen`."""
-    width, work = len(factors.gain), reach(left, right, rows)
-    lists = Lists.empty(np.minimum(work, width), keep)
-    _score(left, right, seen, rows, work, factors, np.zeros(width + _STRIDE), lists)
+    lists = Lists.empty(reach(left, right, rows), keep)
+    cursors = np.empty((2, len(right.matrix.rows)), np.int64)
+    _score(left, right, seen, rows, factors, np.zeros(len(right.order)), cursors, lists)
     return lists.finish(rows, ordered=True)
 
 
@@ -47,17 +73,8 @@ def fill(found: Sparse, seen: Sparse, popular: Codes, width: int, keep: int) -> 
     return cells[0, :size], cells[1, :size]
 
 
-@helper
-def multiply_row(left: Sparse, row: int, right: Sparse, sums: Floats) -> None:
-    """Add that row of `left @ right` to `sums`."""
-    for at in span(left.indptr, row):
-        factor = left.values[at]
-        for other_at in span(right.indptr, left.columns[at]):
-            sums[unsigned(right.columns[other_at])] += factor * right.values[other_at]
-
-
 @kernel
-def _reach(left: Sparse, right: Sparse, rows: Codes, bound: Codes) -> None:
+def _reach(left: Sparse, right: Sparse, rows: Codes, bound: Offsets) -> None:
     for n, row in enumerate(rows):
         total = 0
         for at in span(left.indptr, row):
@@ -67,40 +84,65 @@ def _reach(left: Sparse, right: Sparse, rows: Codes, bound: Codes) -> None:
 
 
 @helper
-def _consider(sums: Floats, candidate: int, quality: float, factors: Factors, lists: Lists, n: int) -> None:
-    score = sums[candidate] * factors.gain[candidate] * min(quality + factors.candidate[candidate], 1.0)
-    if sums[candidate] > 0 and score > 0 and score >= lists.floor[n]:
+def _consider(total: float, candidate: int, quality: float, factors: Factors, lists: Lists, n: int) -> None:
+    score = total * factors.gain[candidate] * min(quality + factors.candidate[candidate], 1.0)
+    if score > 0 and score >= lists.floor[n]:
         offer(lists, n, score, score, candidate, 0)
 
 
 @kernel
 def _score(
-    left: Sparse, right: Sparse, seen: Sparse, rows: Codes, work: Codes, factors: Factors, sums: Floats, lists: Lists
+    left: Sparse,
+    right: Candidates,
+    seen: Sparse,
+    rows: Codes,
+    factors: Factors,
+    sums: Floats,
+    cursors: Offsets,
+    lists: Lists,
 ) -> None:
-    width = len(factors.gain)
+    indptr, columns, values = right.matrix.indptr, right.matrix.columns, right.matrix.values
+    begun, reached, width = cursors[0], cursors[1], len(sums)
     for n, row in enumerate(rows):
-        multiply_row(left, row, right, sums)
+        first, length, most = left.indptr[row], left.indptr[row + 1] - left.indptr[row], 0.0
+        for entry in range(length):
+            reached[entry] = indptr[left.columns[first + entry]]
+            most = max(most, abs(left.values[first + entry]) * factors.most_gain)
         for at in span(seen.indptr, row):
-            sums[unsigned(seen.columns[at])] = 0
-        quality = factors.row[row]
-        if work[n] * 8 < width:
-            for at in span(left.indptr, row):
-                for other_at in span(right.indptr, left.columns[at]):
-                    candidate = unsigned(right.columns[other_at])
-                    if sums[candidate] * factors.most_gain >= lists.floor[n]:
-                        _consider(sums, candidate, quality, factors, lists, n)
-                    sums[candidate] = 0
-            continue
-        for start in range(0, width, _STRIDE):
-            needed, hopeful = max(lists.floor[n] / factors.most_gain, 1e-300), False
-            for offset in range(_STRIDE):
-                hopeful |= sums[unsigned(start) + offset] >= needed
-            if hopeful:
-                for candidate in range(start, min(start + _STRIDE, width)):
-                    if sums[unsigned(candidate)] >= needed:
-                        _consider(sums, unsigned(candidate), quality, factors, lists, n)
-        for candidate in range(width):
-            sums[candidate] = 0
+            sums[unsigned(right.place[unsigned(seen.columns[at])])] = -np.inf
+        start, stop, quality = 0, min(_FIRST_TIER, width), factors.row[row]
+        while start < stop:
+            work = 0
+            for entry in range(length):
+                factor, at = left.values[first + entry], np.uint64(reached[entry])
+                end = np.uint64(indptr[unsigned(left.columns[first + entry]) + 1])
+                while at < end and columns[at] < stop:
+                    sums[unsigned(columns[at])] += factor * values[at]
+                    at += np.uint64(1)
+                begun[entry], reached[entry] = reached[entry], at
+                work += reached[entry] - begun[entry]
+            # Look at the whole tier or, if that is longer, at what was touched.
+            whole = work * 4 > stop - start
+            for entry in range(1 if whole else length):
+                for at in range(start, stop) if whole else range(begun[entry], reached[entry]):
+                    place = unsigned(at if whole else columns[at])
+                    total, sums[place] = sums[place], -np.inf if sums[place] == -np.inf else 0.0
+                    if (total > 0) & (total * factors.most_gain >= lists.floor[n]):
+                        _consider(total, right.order[place], quality, factors, lists, n)
+            thin(lists, n)
+            start, stop = stop, _hopeful(right.bounds, stop, min(2 * stop, width), most, lists.floor[n])
+        for at in span(seen.indptr, row):
+            sums[unsigned(right.place[unsigned(seen.columns[at])])] = 0
+
+
+@helper
+def _hopeful(bounds: Floats, low: int, high: int, most: float, floor: float) -> int:
+    """Where, between these places, candidates can no longer reach the floor."""
+    while low < high:
+        middle = (low + high) // 2
+        best = most * bounds[middle]
+        low, high = (middle + 1, high) if best > 0 and best >= floor else (low, middle)
+    return low
 
 
 @helper

@@ -37,6 +37,12 @@ class Sparse(NamedTuple):
         """The row of each entry."""
         return np.repeat(self.rows, self.lengths)
 
+    def totals(self, values: Floats) -> Floats:
+        """For each row, the sum of these values, one for each entry."""
+        totals, used = np.zeros(len(self.rows)), self.lengths > 0
+        totals[used] = np.add.reduceat(values, self.indptr[:-1][used])
+        return totals
+
     def take(self, positions: Array) -> "Sparse":
         """The rows at these positions, in that order."""
         positions = codes(positions)
