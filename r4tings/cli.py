@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: log.warning(f"warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: log.warning(f"warning: {message}")
             _dispatch(args)
     except R4tingsError as error:
         log.error(f"error: {error}")

@@ -195,7 +195,8 @@ class OnlineModel:
         for item, rating in history.items():
             if rating not in columns.labels if columns.labels else not checks.is_number(rating):
                 raise R4tingsError(
-                    f"The history rates {item!r} as {rating!r}, which is not {'in labels' if columns.labels else 'a finite number'}."
+                    f"The history rates {item!r} as {rating!r}, which is not "
+                    f"{'in labels' if columns.labels else 'a finite number'}."
                 )
         return list(history), pa.array(
             history.values() if columns.labels else map(float, history.values()),
@@ -208,7 +209,8 @@ class OnlineModel:
         measurer = chain.measurers[0]
         if not isinstance(measurer, SimilarityMeasurer) or measurer.getClusterCol():
             raise R4tingsError(
-                "A clustered, latent or learned table of users cannot take a history online. Use NeighborModel.recommend."
+                "A clustered, latent or learned table of users cannot take a history online. "
+                "Use NeighborModel.recommend."
             )
         if user is None:
             last = known[-1].as_py()

@@ -13,7 +13,7 @@ from r4tings.bundled import FOLDER
 _DEFAULTS = {
     "spark.app.name": "r4tings",
     "spark.ui.showConsoleProgress": "false",
-    # At this value Spark 4 stops measuring the batch after every row, which doubles its speed.
+    # At this value Spark 4 stops measuring the batch after every row.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
 }
 _LOCAL_DEFAULTS = {

@@ -1,6 +1,6 @@
 """Columns computed from per-id values, a batch at a time and without a join."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.functions import pandas_udf
 
 from r4tings.engine.scans import column
 from r4tings.kernels.arrays import Codes
@@ -15,6 +16,8 @@ from r4tings.kernels.ids import Ids, lookup
 from r4tings.kernels.normalization import Scale
 from r4tings.kernels.packing import numbers
 from r4tings.kernels.sparse import Sparse
+
+_udf: Callable[..., Callable[..., Column]] = pandas_udf
 
 
 def rescaled(names: Sequence[str], labels: Sequence[str], ids: Sequence[Ids], scale: Scale) -> Column:
@@ -29,9 +32,9 @@ def rescaled(names: Sequence[str], labels: Sequence[str], ids: Sequence[Ids], sc
         return pd.Series(values)
 
     rating = column(names[2]) if len(names) > 2 else F.lit(1.0)
-    return F.pandas_udf(rescale, T.DoubleType())(
+    return _udf(rescale, T.DoubleType())(
         column(names[0]), column(names[1]), rating if labels else rating.cast("double")
-    )  # type: ignore[call-overload,no-any-return]
+    )
 
 
 def listed_for(name: str, ids: Ids, lists: Codes) -> Column:
@@ -41,4 +44,4 @@ def listed_for(name: str, ids: Ids, lists: Codes) -> Column:
         at = lookup(pa.array(given), ids)
         return pd.Series(list(lists[at]), dtype=object).where(at >= 0, None)
 
-    return F.pandas_udf(find, T.ArrayType(T.IntegerType()))(column(name))  # type: ignore[call-overload,no-any-return]
+    return _udf(find, T.ArrayType(T.IntegerType()))(column(name))

@@ -163,7 +163,7 @@ class Prediction:
 
         def along(side: int, tag: str, rows: Sparse) -> Addressed:
             for (number,), piece in deal(rows, grid[side]):
-                yield tasks.take(number, side).tolist(), (tag, piece)
+                yield np.ravel(tasks.take(number, side)).tolist(), (tag, piece)
 
         def route_pairs(block: Sparse) -> Addressed:
             for (number,), piece in deal(block, grid[0]):

@@ -52,7 +52,7 @@ def send(frame: DataFrame, work: Callable[[Batches], Addressed], partitions: int
 def emit(frame: DataFrame, work: Callable[[Batches], Batches], schema: pa.Schema) -> DataFrame:
     """Rows made from each partition's Arrow batches, on one thread."""
 
-    def task(batches: Batches) -> Batches:
+    def task(batches: Batches) -> Iterator[pa.RecordBatch]:
         with _one_thread():
             for batch in work(batches):
                 for start in range(0, len(batch), _ROWS_PER_BATCH):
@@ -105,7 +105,7 @@ def _keys(partitions: int) -> Any:
 
     Sending partition numbers as they are would leave some tasks idle and others doubled up.
     """
-    word = np.arange(64 * partitions, dtype=np.uint32) * 0xCC9E2D51
+    word: Any = np.arange(64 * partitions, dtype=np.uint32) * 0xCC9E2D51
     word = 42 ^ (word << 15 | word >> 17) * 0x1B873593
     word = ((word << 13 | word >> 19) * 5 + 0xE6546B64) ^ 4
     word = (word ^ word >> 16) * 0x85EBCA6B

@@ -104,7 +104,8 @@ class TopNEvaluator(MetricsEvaluator):
         means = users.agg(*map(F.avg, ACCURACY)).collect()[0]
         if means[0] is None:
             raise R4tingsError(
-                "No test rating is relevant, so lists cannot be scored. Lower relevantFrom (--relevant), or hold out more."
+                "No test rating is relevant, so lists cannot be scored. "
+                "Lower relevantFrom (--relevant), or hold out more."
             )
         return dict(zip(ACCURACY, means, strict=True))
 

@@ -90,7 +90,8 @@ def assign(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
         suited = candidates(role, ["" if n in found.values() else name for n, name in enumerate(names)])
         if len(suited) > 1:
             raise R4tingsError(
-                f"Both '{names[suited[0]]}' and '{names[suited[1]]}' could be the {role} column. Choose with --{role}-col."
+                f"Both '{names[suited[0]]}' and '{names[suited[1]]}' could be the {role} column. "
+                f"Choose with --{role}-col."
             )
         if suited:
             found[role] = suited[0]

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from r4tings.errors import R4tingsError
 from r4tings.files.options import ROLES, ReadOptions, assign, candidates
@@ -116,11 +117,11 @@ def _by_position(rows: Sequence[Sequence[str]], width: int, options: ReadOptions
     """Without a header the order is user, item, rating, timestamp, if the values bear that out."""
     given = {role: options.given(role) for role in ROLES}
     if any(given.values()):
-        usual = {f"{role}Col": given[role] or str(n + 1) for n, role in enumerate(options.needed)}
+        usual: dict[str, Any] = {f"{role}Col": given[role] or str(n + 1) for n, role in enumerate(options.needed)}
         return assign(
             [str(n + 1) for n in range(width)],
             ReadOptions(**usual, timestampCol=given["timestamp"], implicit=options.implicit),
-        )  # type: ignore[arg-type]
+        )
     columns = [[row[n] for row in rows if len(row) > n and row[n]] for n in range(width)]
     while columns and not columns[-1] and len(columns) > len(options.needed):
         columns.pop()

@@ -60,7 +60,8 @@ def _parse(lines: DataFrame, layout: Layout, options: ReadOptions, unclosed: str
         ),
         "ragged": (
             surplus | (F.size(fields) <= last),
-            f"The line {{!r}} does not have the file's {layout.width} columns. Quote fields that hold the delimiter, or set --delimiter.",
+            f"The line {{!r}} does not have the file's {layout.width} columns. "
+            "Quote fields that hold the delimiter, or set --delimiter.",
         ),
         "heading": (
             F.lower(values["user"]).isin(names) & F.lower(values["item"]).isin(names),

@@ -35,10 +35,16 @@ def rating_from(text: Column, options: ReadOptions) -> tuple[Column, list[Check]
     text = F.translate(text, "\u2212", "-")
     valid = text.rlike(f"{plain}{grouped}|{_SPECIAL}")
     number = F.translate(text, "," + other if mark == "," else other or ",", "" if mark == "." else ".")
-    words = "If ratings are words, list them with --labels, worst first. Otherwise check --rating-col, --delimiter and --decimal."
+    words = (
+        "If ratings are words, list them with --labels, worst first. "
+        "Otherwise check --rating-col, --delimiter and --decimal."
+    )
     checks = [Check(F.when(~valid & ~F.lower(text).isin(list(MISSING)), text), "{!r} is not a rating. " + words)]
     if not options.decimal:
-        unclear = "The rating {!r} could have a decimal mark or a thousands separator. Say which mark is decimal with --decimal."
+        unclear = (
+            "The rating {!r} could have a decimal mark or a thousands separator. "
+            "Say which mark is decimal with --decimal."
+        )
         comma, point = (text.rlike(f"^[+-]?[1-9]\\d{{0,2}}[{sign}]\\d{{3}}$") for sign in ",.")
         checks.append(Check(F.when(comma, text), unclear, excused=text.contains(",") & ~comma))
         checks.append(

@@ -30,7 +30,8 @@ def chart(series: Mapping[str, Points], x_label: str, y_label: str, order: Seque
         return round(floor - (y - ys[0]) / (ys[-1] - ys[0]) * (floor - _MARGIN), 1)
 
     marks = [
-        f'<path d="M{_LEFT} {up(y)}H{right}" stroke="#ddd"/><text x="{_LEFT - 6}" y="{up(y) + 4}" text-anchor="end">{y:g}</text>'
+        f'<path d="M{_LEFT} {up(y)}H{right}" stroke="#ddd"/><text x="{_LEFT - 6}" y="{up(y) + 4}" '
+        f'text-anchor="end">{y:g}</text>'
         for y in ys
     ]
     marks += [f'<text x="{across(x)}" y="{floor + 17}" text-anchor="middle">{x:g}</text>' for x in xs]
@@ -42,7 +43,8 @@ def chart(series: Mapping[str, Points], x_label: str, y_label: str, order: Seque
     for row, (name, points) in enumerate(shown.items()):
         color, line = _COLORS[names.index(name) % len(_COLORS)], _HEIGHT + 10 + row * _LEGEND_LINE
         marks.append(
-            f'<polyline fill="none" stroke="{color}" stroke-width="2" points="{" ".join(f"{across(x)},{up(y)}" for x, y in points)}"/>'
+            f'<polyline fill="none" stroke="{color}" stroke-width="2" '
+            f'points="{" ".join(f"{across(x)},{up(y)}" for x, y in points)}"/>'
         )
         if len(points) < 10:
             marks += [
@@ -50,7 +52,8 @@ def chart(series: Mapping[str, Points], x_label: str, y_label: str, order: Seque
                 for x, y in points
             ]
         marks.append(
-            f'<circle cx="{_LEFT}" cy="{line}" r="5" fill="{color}"/><text x="{_LEFT + 12}" y="{line + 4}">{escape(name)}</text>'
+            f'<circle cx="{_LEFT}" cy="{line}" r="5" fill="{color}"/><text x="{_LEFT + 12}" '
+            f'y="{line + 4}">{escape(name)}</text>'
         )
     box = f"0 0 {_WIDTH} {_HEIGHT + 6 + len(shown) * _LEGEND_LINE}"
     label = escape(f"{y_label} against {x_label}")

@@ -38,7 +38,8 @@ def explain(
         data = Dataset.load(spark, ratings or summary["ratings"], config)
     if data.counts["kept"] != summary["counts"]["ratings"] or not math.isclose(data.total, summary["ratings_sum"]):
         raise R4tingsError(
-            "The ratings have changed since that run. Give the ones it read with --ratings, or run with --save-model, which keeps them."
+            "The ratings have changed since that run. "
+            "Give the ones it read with --ratings, or run with --save-model, which keeps them."
         )
     chain, columns = data.chain(config), data.columns
     tables = {name: spark.read.parquet(f"{store.uri}/{name}") for name in TABLES[: len(chain.measurers)]}

@@ -76,7 +76,8 @@ def html_page(title: str, trial: Trial, outcome: Outcome, yardsticks: Sequence[S
 <title>{escape(title)}</title><style>{_STYLE}</style></head><body>
 <h1>{escape(title)}</h1>
 <p>{trial.train.counts["kept"]:,} training ratings and {trial.held_out:,} {held_out}. Lists have {top} items, and
-{relevance} relevant. Coverage is the share of test ratings with a prediction; catalog is the share of items in some list.</p>
+{relevance} relevant. Coverage is the share of test ratings with a prediction;
+catalog is the share of items in some list.</p>
 <div class="wide"><table>{table}</table></div>
 <div class="grid">{"".join(f"<section><h2>{name}</h2>{svg}</section>" for name, svg in charts.items())}</div>
 <h2>Sample recommendations from {escape(outcome.best.name)}</h2>

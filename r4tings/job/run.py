@@ -72,7 +72,8 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
         }
         store.write(f"{work}/{SUMMARY}", (json.dumps(summary, indent=2, ensure_ascii=False) + "\n").encode())
     log.info(
-        f"Wrote {rows['similarities']:,} similarities and {total:,} predictions ({summary['fallback_share']:.1%} not from neighbors) to {output}"
+        f"Wrote {rows['similarities']:,} similarities and {total:,} predictions "
+        f"({summary['fallback_share']:.1%} not from neighbors) to {output}"
     )
     return summary
 
@@ -96,5 +97,6 @@ def _refuse_overlap(spark: SparkSession, output: Store, inputs: Sequence[str]) -
         inside, outside = store_at(path, spark).uri + "/", output.uri + "/"
         if inside.startswith(outside) or outside.startswith(inside):
             raise R4tingsError(
-                f"The output {unquote(output.uri)} and the input {path} are one inside the other. Choose an output folder elsewhere."
+                f"The output {unquote(output.uri)} and the input {path} are one inside the other. "
+                "Choose an output folder elsewhere."
             )

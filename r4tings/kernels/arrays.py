@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Codes: TypeAlias = NDArray[np.int32]
 Offsets: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -33,7 +33,12 @@ def offsets(lengths: Array) -> Offsets:
 
 def codes(values: Any) -> Codes:
     """`values` as the one array type that kernels are compiled for."""
-    return np.require(values, np.int32, "CW")
+    return np.require(values, np.int32, ["C", "W"])
+
+
+def sums_by(labels: Array, values: Array, size: int = 0) -> Floats:
+    """For each label from 0, the sum of its values."""
+    return np.bincount(labels, values, size).astype(np.float64, copy=False)
 
 
 def groups(labels: Array) -> list[tuple[int, Codes]]:

@@ -47,4 +47,5 @@ def _step(mean: float, items: Floats, damping: float, block: Sparse) -> tuple[Fl
 
 
 def _damped(residual: Floats, count: Floats, damping: float) -> Floats:
-    return residual / np.maximum(count + damping, 1)
+    biases: Floats = residual / np.maximum(count + damping, 1)
+    return biases

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r4tings.kernels import traversal
-from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.arrays import Array, Codes, Floats, codes, sums_by
 from r4tings.kernels.formula import Formula, Rules
 from r4tings.kernels.jit import kernel
 from r4tings.kernels.lanes import ABSENT, Program
@@ -75,7 +75,7 @@ class Comparison(Search):
         # With one block, [::-1] pairs it with itself.
         degrees = [np.bincount(matrix.columns, minlength=width) for matrix in ratings]
         reach = [
-            np.bincount(matrix.rows, row_sums(matrix, degree), len(block.codes))
+            sums_by(matrix.rows, row_sums(matrix, degree), len(block.codes))
             for block, matrix, degree in zip(blocks, ratings, degrees[::-1], strict=True)
         ]
         sides = [
@@ -155,7 +155,7 @@ class Comparison(Search):
 def _worth_pulling(other: Side, first: Codes, reach: Floats, lanes: int) -> int:
     """How many of the first targets to pull, for the least estimated work."""
     tiles = np.arange(0, len(first), lanes)
-    lengths = np.bincount(other.ratings.rows, other.ratings.lengths)
+    lengths = sums_by(other.ratings.rows, other.ratings.lengths)
     ahead = np.append(np.cumsum(lengths[::-1])[::-1], 0)[first[tiles]]
     pulling = ahead + _CLOSE_COST * (len(lengths) - first[tiles])
     pushing = _PUSH_COST * np.add.reduceat(reach, tiles) * ahead / max(other.ratings.size, 1)

@@ -14,6 +14,7 @@ from r4tings.kernels.sparse import Sparse
 
 _TILE = 256
 _STRIDE = 32
+_LANDMARKS = 64
 
 
 class _Side(NamedTuple):
@@ -33,34 +34,44 @@ class DenseSearch(Search):
     keep: int
 
     def __call__(self, blocks: Sequence[Members]) -> list[Sparse]:
-        sides = [self._side(block, len(other.codes)) for block, other in zip(blocks, blocks[::-1], strict=True)]
+        vectors = [block.stacked().values.reshape(-1, self.rank) for block in blocks]
+        landmarks = vectors[0][:: len(vectors[0]) // _LANDMARKS + 1]
+        sides = [
+            self._side(block, own, landmarks, len(other.codes))
+            for block, own, other in zip(blocks, vectors, blocks[::-1], strict=True)
+        ]
         own, other, alone = sides[0], sides[-1], len(sides) == 1
         left, right = own.vectors.astype(np.float32), other.vectors.astype(np.float32)
         # No float32 dot product of unit vectors is further than this from the true one.
         margin = (self.rank + 4) * float(np.finfo(np.float32).eps)
         least = self.min_similarity + TIE * abs(self.min_similarity)
-        for row in range(0, len(left), _TILE):
-            for column in range(row if alone else 0, len(right), _TILE):
-                _offer_tile(
-                    left[row : row + _TILE] @ right[column : column + _TILE].T,
-                    own,
-                    row,
-                    other,
-                    column,
-                    alone,
-                    margin,
-                    least,
-                )
+        # Tiles that point the same way go first. They raise the floors early, so few later pairs pass.
+        likeness = _centers(left) @ _centers(right).T
+        for row, column in (
+            np.array(np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape)).T * _TILE
+        ).tolist():
+            if column >= row or not alone:
+                tile = left[row : row + _TILE] @ right[column : column + _TILE].T
+                _offer_tile(tile, own, row, other, column, alone, margin, least)
         return [side.lists.finish(side.codes, ordered=False) for side in sides]
 
-    def _side(self, block: Members, partners: int) -> _Side:
-        vectors = block.stacked().values.reshape(-1, self.rank)
+    def _side(self, block: Members, vectors: Floats, landmarks: Floats, partners: int) -> _Side:
+        """The unit vectors, in the order of their nearest landmark."""
         norms = np.linalg.norm(vectors, axis=1)
-        defined = norms > self.least_norm
-        lists = Lists.empty(np.full(defined.sum(), partners * block.seek), self.keep)
-        return _Side(
-            block.codes[defined], vectors[defined] / norms[defined, None], lists, lists.floor.astype(np.float32)
-        )
+        kept = np.flatnonzero(norms > self.least_norm)
+        landmarks = landmarks / np.maximum(np.linalg.norm(landmarks, axis=1, keepdims=True), 1e-300)
+        kept = kept[np.argsort((vectors[kept] @ landmarks.T).argmax(1), kind="stable")]
+        lists = Lists.empty(np.full(len(kept), partners * block.seek), self.keep)
+        return _Side(block.codes[kept], vectors[kept] / norms[kept, None], lists, lists.floor.astype(np.float32))
+
+
+def _centers(vectors: Array) -> Array:
+    """The direction of each tile."""
+    sums = np.array([vectors[start : start + _TILE].sum(0) for start in range(0, len(vectors), _TILE)]).reshape(
+        -1, vectors.shape[1]
+    )
+    directions: Array = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-30)
+    return directions
 
 
 @helper

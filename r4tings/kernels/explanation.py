@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r4tings.choices import RankBy, WeightedAverage
-from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.arrays import Array, Codes, Floats, codes, sums_by
 from r4tings.kernels.lists import ALL
 from r4tings.kernels.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.peers import list_peers
@@ -38,7 +38,7 @@ class Parts(NamedTuple):
 
     def take(self, chosen: Array) -> "Parts":
         """The rows at these positions, or under this mask."""
-        return Parts(*(column[chosen] for column in self))
+        return Parts._make(column[chosen] for column in self)
 
 
 def explain(hood: Neighborhood, users: Codes, items: Codes, of_score: bool, reveal_peers: bool) -> Parts:
@@ -65,10 +65,10 @@ def _prediction(hood: Neighborhood, users: Codes, items: Codes, of_score: bool) 
     warm, rest = cells.source == Source.NEIGHBORS, []
     if hood.settings.average is WeightedAverage.VOTE:
         won = weights * (peers.ratings == cells.score[peers.cells])
-        mass = np.bincount(peers.cells, won, len(users))[peers.cells]
+        mass = sums_by(peers.cells, won, len(users))[peers.cells]
         contribution = np.divide(won * peers.ratings, mass, out=np.zeros(len(won)), where=mass > 0)
     else:
-        center, gain = hood.center_and_gain(members, others, np.bincount(peers.cells, abs(weights), len(users)))
+        center, gain = hood.center_and_gain(members, others, sums_by(peers.cells, abs(weights), len(users)))
         deviation = peers.ratings - centering.member[neighbors] - centering.other[others[peers.cells]]
         contribution = gain[peers.cells] * weights * deviation * centering.scale[neighbors]
         if hood.settings.average is not WeightedAverage.SIMPLE:
@@ -96,7 +96,7 @@ def _evidence(hood: Neighborhood, users: Codes, items: Codes) -> tuple[Parts, li
     contribution = (
         quality[peers.cells] * hood.links.evidence.values[peers.positions] * (peers.ratings - hood.profile.origin)
     )
-    scored = np.bincount(peers.cells, contribution, len(users)) > 0
+    scored = sums_by(peers.cells, contribution, len(users)) > 0
     parts = _neighbors(
         peers.cells, table.columns[peers.positions], table.values[peers.positions], peers.ratings, contribution
     )
@@ -123,6 +123,6 @@ def _by_rating(peers: Parts) -> Parts:
     return peers.take(first)._replace(
         neighbors=np.full(len(first), -1, np.int32),
         peers=codes(count),
-        similarity=np.bincount(row, peers.similarity) / count,
-        contribution=np.bincount(row, peers.contribution),
+        similarity=sums_by(row, peers.similarity) / count,
+        contribution=sums_by(row, peers.contribution),
     )

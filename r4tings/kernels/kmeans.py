@@ -50,7 +50,7 @@ def _step(centroids: Floats, probes: int, block: Sparse) -> tuple[Codes, Floats]
 def _sums(block: Sparse, labels: Codes, clusters: int, width: int) -> Floats:
     """Sums and counts x columns x clusters."""
     slots = block.columns * np.int64(clusters) + np.repeat(labels, block.lengths)
-    return np.array([np.bincount(slots, weights, width * clusters) for weights in (block.values, None)]).reshape(
+    return np.array([np.bincount(slots, weights, width * clusters) for weights in (block.values, None)], float).reshape(
         2, width, clusters
     )
 

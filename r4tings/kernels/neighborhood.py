@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r4tings.choices import ColdStartStrategy, WeightedAverage
-from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.arrays import Array, Codes, Floats, codes, sums_by
 from r4tings.kernels.links import Links
 from r4tings.kernels.lists import best
 from r4tings.kernels.peers import Centering, Listed, list_peers, weigh_peers
@@ -39,7 +39,7 @@ class Cells(NamedTuple):
 
     def take(self, chosen: Array) -> "Cells":
         """The cells at these positions, or under this mask."""
-        return Cells(*(column[chosen] for column in self))
+        return Cells._make(column[chosen] for column in self)
 
     def reported(self, settings: Settings) -> "Cells":
         """Without the cold cells, if they are to be dropped."""
@@ -155,7 +155,7 @@ class Neighborhood:
         _, first, ballot = np.unique(
             peers.cells * np.int64(len(values)) + choice, return_index=True, return_inverse=True
         )
-        tally = np.bincount(ballot, self.links.weights[peers.positions])
+        tally = sums_by(ballot, self.links.weights[peers.positions])
         won = best(from_cells(peers.cells[first], codes(first), tally, len(members)), keep=1)
         winners[won.lengths > 0] = peers.ratings[won.columns]
         return winners

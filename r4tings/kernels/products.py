@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from r4tings.kernels.arrays import Floats
+from r4tings.kernels.arrays import Array, Floats
 from r4tings.kernels.jit import kernel, span, unsigned
 from r4tings.kernels.sparse import Sparse
 
 
-def row_sums(block: Sparse, per_column: Floats) -> Floats:
+def row_sums(block: Sparse, per_column: Array) -> Floats:
     """For each row, the sum of `per_column` over the columns in which it has an entry."""
     sums = np.zeros(len(block.rows))
     _row_sums(block, np.ascontiguousarray(per_column, np.float64), sums)

@@ -74,7 +74,7 @@ def top_eigenvectors(
     """
     exact = most_rank <= _EXACT_WIDTH and size * most_rank <= _EXACT_NUMBERS
     width = min(size, most_rank if exact else wanted + _OVERSAMPLING)
-    product = np.random.default_rng(seed).normal(size=(size, width))
+    product: Floats = np.random.default_rng(seed).normal(size=(size, width))
     for _ in range(1 if width == size else 2 if exact else max(passes, 2)):
         basis = np.linalg.qr(product)[0]
         product = multiply(basis)

@@ -69,7 +69,8 @@ def solve(candidates: Sparse, found: Sequence[Patch], ridge: float) -> Sparse:
         lengths = candidates.lengths[first : first + step]
         systems = np.zeros((len(lengths), size, size))
         for patch, slot, start in zip(found, slots, starts, strict=True):
-            _place(patch, start, slot, first, *np.searchsorted(slot, [first, first + step]), systems)
+            low, high = np.searchsorted(slot, [first, first + step])
+            _place(patch, start, slot, first, low, high, systems)
         systems.reshape(len(lengths), -1)[:, :: size + 1] += ridge
         solved = np.linalg.solve(systems[:, 1:, 1:], systems[:, 1:, :1])[:, :, 0]
         weights.append(solved[np.arange(size - 1) < lengths[:, None]])

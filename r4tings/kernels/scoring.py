@@ -114,12 +114,12 @@ def _score(
         while start < stop:
             work = 0
             for entry in range(length):
-                factor, at = left.values[first + entry], np.uint64(reached[entry])
+                factor, cursor = left.values[first + entry], np.uint64(reached[entry])
                 end = np.uint64(indptr[unsigned(left.columns[first + entry]) + 1])
-                while at < end and columns[at] < stop:
-                    sums[unsigned(columns[at])] += factor * values[at]
-                    at += np.uint64(1)
-                begun[entry], reached[entry] = reached[entry], at
+                while cursor < end and columns[cursor] < stop:
+                    sums[unsigned(columns[cursor])] += factor * values[cursor]
+                    cursor += np.uint64(1)
+                begun[entry], reached[entry] = reached[entry], cursor
                 work += reached[entry] - begun[entry]
             # Look at the whole tier or, if that is longer, at what was touched.
             whole = work * 4 > stop - start

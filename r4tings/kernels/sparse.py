@@ -91,7 +91,7 @@ class Sparse(NamedTuple):
 def from_cells(rows: Array, columns: Array, values: Array, height: int, support: Array = NO_SUPPORT) -> Sparse:
     """Group loose entries into the rows `range(height)`, keeping their order within a row."""
     rows, lengths = codes(rows), np.zeros(height, np.int64)
-    loose = Sparse(rows, lengths, codes(columns), np.require(values, np.float64, "CW"), codes(support))
+    loose = Sparse(rows, lengths, codes(columns), np.require(values, np.float64, ["C", "W"]), codes(support))
     if _count_rows(rows, lengths):
         return loose._replace(rows=codes(np.arange(height)), indptr=offsets(lengths))
     grouped = _blank(np.arange(height), lengths, len(support) > 0)

@@ -37,10 +37,11 @@ class HasRatingColumns(Configurable):
     def ratingColumns(self, inherited: Mapping[str, Any]) -> RatingColumns:
         """This stage's own choices, then the inherited ones, then the defaults."""
         names = [field.name for field in fields(RatingColumns)]
-        values = {
+        values: dict[str, Any] = {
             name: self.valueOf(name) if self.isSet(name) or name not in inherited else inherited[name] for name in names
         }
-        return RatingColumns(**values | {"labels": tuple(values["labels"] or ())})
+        values["labels"] = tuple(values["labels"] or ())
+        return RatingColumns(**values)
 
     def ratingColumnsOf(self, frame: DataFrame) -> RatingColumns:
         """The checked columns of `frame`, inheriting from the stage that last added one."""

@@ -35,15 +35,15 @@ class Chain:
     def of(stages: Sequence[Any], *owners: HasRatingColumns) -> "Chain":
         """Copies of these stages. A column named on any of them, or on an owner, holds for all."""
         kinds = (RatingCleaner, RatingNormalizer | NeighborClusterer, Measurer, NeighborPredictor)
-        cleaners, preparing, measurers, predictors = groups = [
-            [stage.copy() for stage in stages if isinstance(stage, kind)] for kind in kinds
-        ]
+        groups: list[list[Any]] = [[stage.copy() for stage in stages if isinstance(stage, kind)] for kind in kinds]
+        cleaners, preparing, measurers, predictors = groups
         in_order = [stage.uid for group in groups for stage in group] == [
             getattr(stage, "uid", None) for stage in stages
         ]
         if not in_order or len(predictors) != 1 or len(measurers) != 1 + isinstance(predictors[0], UnifiedPredictor):
             raise R4tingsError(
-                "stages must be: optionally a cleaner, normalizers and a clusterer; then a measurer and a NeighborPredictor, "
+                "stages must be: optionally a cleaner, normalizers and a clusterer; "
+                "then a measurer and a NeighborPredictor, "
                 f"or two measurers and a UnifiedPredictor. Found {[type(stage).__name__ for stage in stages]}."
             )
         chain = Chain(cleaners, preparing, measurers, predictors[0])

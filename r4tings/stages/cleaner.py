@@ -142,7 +142,10 @@ class RatingCleaner(HasRatingColumns, HasSeed, HasBlocks, Transformer):
         repeats = ratings.select(column(name), F.count("*").over(pair).alias("r4tings_count")).where(
             "r4tings_count > 1"
         )
-        message = "Cannot tell which of a repeated pair is the latest from the time {!r}. Write times as numbers or as 2024-01-31 18:00:00."
+        message = (
+            "Cannot tell which of a repeated pair is the latest from the time {!r}. "
+            "Write times as numbers or as 2024-01-31 18:00:00."
+        )
         enforce(repeats, [Check(F.when(time.isNull(), trimmed(column(name))), message)])
         return time
 

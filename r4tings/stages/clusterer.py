@@ -36,7 +36,7 @@ class NeighborClusterer(HasGroup, HasSeed, HasBlocks, Transformer):
     numClusters: Option[int | None] = Option(None, checks.whole(1, 1000), "By default √members / 8.")
     setNumClusters, getNumClusters = Setter(numClusters), Getter(numClusters)
 
-    numProbes: Option[int] = Option(3, checks.whole(1), "How many clusters a member searches, its own included.")
+    numProbes: Option[int] = Option(2, checks.whole(1), "How many clusters a member searches, its own included.")
     setNumProbes, getNumProbes = Setter(numProbes), Getter(numProbes)
 
     maxIter: Option[int] = Option(3, checks.whole(1, 1000), "The most passes that reassign members.")

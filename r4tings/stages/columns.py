@@ -53,7 +53,8 @@ class RatingColumns:
                 "Unset labels." if self.labels else "Cast it to a number, or list its words in labels, worst first."
             )
             raise R4tingsError(
-                f"The rating column '{self.ratingCol}' holds {kind.simpleString()} values, not {'words' if self.labels else 'numbers'}. {remedy}"
+                f"The rating column '{self.ratingCol}' holds {kind.simpleString()} values, not "
+                f"{'words' if self.labels else 'numbers'}. {remedy}"
             )
 
 

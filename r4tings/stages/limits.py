@@ -13,7 +13,8 @@ def check_rows(rows: float, what: str, remedy: str, force: bool) -> None:
     """Raise if `rows` is past the limit."""
     if rows > MOST_ROWS and not force:
         raise R4tingsError(
-            f"The {what} could have {rows:,.0f} rows; the limit is {MOST_ROWS:,.0f}. {remedy}, or set force=true to insist."
+            f"The {what} could have {rows:,.0f} rows; the limit is {MOST_ROWS:,.0f}. "
+            f"{remedy}, or set force=true to insist."
         )
 
 

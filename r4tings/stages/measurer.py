@@ -87,7 +87,8 @@ class Measurer(HasGroup, HasBlocks, HasForce, Transformer):
         demand = Demand(work * scope.pairs() / (members * (members - 1)), min(scope.pairs(), 2 * work))
         rows = min(demand.pairs, keep * float(np.count_nonzero(scope.wanted)))
         log.info(
-            f"{len(sizes):,} {self.getGroup()}s: about {demand.work:,.0f} pairs of ratings to compare, at most {rows:,.0f} rows"
+            f"{len(sizes):,} {self.getGroup()}s: about {demand.work:,.0f} pairs of ratings to compare, at "
+            f"most {rows:,.0f} rows"
         )
         limits.check_rows(rows, "similarity table", "Set maxNeighbors (100 is usual)", self.getForce())
         limits.check_work(demand.work, self.getForce())

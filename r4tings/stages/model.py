@@ -63,9 +63,11 @@ class NeighborModel(ModelParams, Model):
     ['user', 'item', 'prediction', 'neighbors', 'source', 'score', 'rank']
     """
 
-    _chain: Chain
-    _ratings: DataFrame
-    _tables: dict[str, DataFrame]
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        self._chain: Chain
+        self._ratings: DataFrame
+        self._tables: dict[str, DataFrame]
 
     @classmethod
     def of(

@@ -88,7 +88,7 @@ class Configurable(Params, DefaultParamsReadable[Any], DefaultParamsWritable):
 
     def chosen(self) -> dict[str, Any]:
         """The Params that have been set, by name."""
-        return {param.name: value for param, value in self._paramMap.items()}  # type: ignore[attr-defined]
+        return {param.name: value for param, value in self._paramMap.items()}
 
     def write(self) -> MLWriter:
         """A writer for this stage, unless it holds a DataFrame."""

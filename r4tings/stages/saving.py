@@ -60,6 +60,7 @@ def read_metadata(store: Store) -> dict[str, Any]:
     metadata: dict[str, Any] = json.loads(store.read(_METADATA))
     if metadata["formatVersion"] > FORMAT_VERSION:
         raise R4tingsError(
-            f"This model has format {metadata['formatVersion']}, and this r4tings reads up to {FORMAT_VERSION}. Upgrade r4tings."
+            f"This model has format {metadata['formatVersion']}, and this r4tings reads up to "
+            f"{FORMAT_VERSION}. Upgrade r4tings."
         )
     return metadata

@@ -10,7 +10,7 @@ class BinaryMeasurer(SimilarityMeasurer):
     """Refuses any other value."""
 
     def prepare(self, values: AnyMatrix) -> AnyMatrix:
-        if other := values.fold(_other_value, max):
+        if other := values.fold(_other_value, lambda parts: max(parts)):
             raise R4tingsError(
                 f"{type(self).__name__} compares values of 0 and 1, but found {other[0]:g}. Normalize with "
                 "method binary_threshold and a threshold first, set implicit=True, or use ExtendedJaccard."

@@ -94,7 +94,8 @@ class LatentSimilarityMeasurer(Measurer, HasSeed):
         rank, method = self.getRank(), self.getMethod()
         if rank > min(values.shape):
             raise R4tingsError(
-                f"rank is {rank}, but {values.shape[0]:,} users and {values.shape[1]:,} items have at most {min(values.shape)} dimensions. Lower rank."
+                f"rank is {rank}, but {values.shape[0]:,} users and {values.shape[1]:,} items have at most "
+                f"{min(values.shape)} dimensions. Lower rank."
             )
         matrix = values.by(self.axis)
         height, width = matrix.shape
