@@ -1,0 +1,37 @@
+"""`python -m benchmarks [SUITE ...]`: run these suites, or all."""
+
+import argparse
+import os
+
+from benchmarks import against_peers, features, processes, remedies
+from benchmarks.workloads import WORK, job
+
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        against_peers.single_machine_peers,
+        features.variants,
+        features.measures,
+        against_peers.shapes,
+        against_peers.spark_peers,
+        remedies.remedies,
+        features.commands,
+        processes.startup,
+        processes.cluster,
+        processes.scale,
+    )
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    chosen = parser.parse_args().suites or list(SUITES)
+    if unknown := set(chosen) - set(SUITES):
+        parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    WORK.mkdir(exist_ok=True)
+    for _ in range(4):  # "Spark running": the JVM and the workers are warm, and the kernels cached
+        job("1m")
+    for name in chosen:
+        print(f"\n== {name}: {SUITES[name].__doc__}", flush=True)
+        SUITES[name]()

@@ -1,0 +1,96 @@
+"""The data that the benchmarks run on, and the ways in which r4tings is called."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+
+import r4tings.synthetic as synthetic
+from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, spark_session
+from r4tings.engine.plans import Demand, Plan, Scope
+from r4tings.job.config import Config
+from r4tings.job.run import run
+from r4tings.kernels.comparison import Members
+from r4tings.kernels.matrix import MemoryMatrix
+from r4tings.kernels.sparse import Sparse, stack
+
+WORK = Path(__file__).parent / "work"
+OUTPUT = WORK / "r4tings"
+PLAIN = {"group": "item", "imputeZero": True, "maxNeighbors": 100}
+COSINE = Config({"measurer": PLAIN})
+"""The work that the peers do too: zero-imputed item cosine, 100 neighbors, and a top 10 for every user."""
+
+SHAPES = synthetic.PRESETS | {
+    "sparse": synthetic.Shape(200_000, 1_000_000, 3_000_000, spread=0.7, head=0.01, tail=0.7),
+    "dense": synthetic.Shape(50_000, 100, 3_500_000, spread=0.2, head=5, tail=1),
+    "skewed": synthetic.Shape(100_000, 50_000, 3_000_000, spread=1.8, head=0.0001, tail=1.1),
+}
+
+
+def data(name: str) -> str:
+    """The parquet file of a shape, made on first use. Also `30`, `ml-latest-small` and `<shape>-strings`."""
+    path = WORK / f"{name}.parquet"
+    if name == "30":
+        return EXAMPLE_RATINGS
+    if not path.exists() and name == "ml-latest-small":
+        ratings = pd.read_csv(Path(os.environ["R4TINGS_DATA"], name, "ratings.csv"))
+        ratings.iloc[:, :3].set_axis(["user", "item", "rating"], axis=1).to_parquet(path)
+    elif not path.exists():
+        synthetic.write(path, SHAPES[name.removesuffix("-strings")], string_ids=name.endswith("-strings"))
+    return str(path)
+
+
+def read(name: str) -> DataFrame:
+    """A shape as a DataFrame."""
+    return spark_session().read.parquet(data(name))
+
+
+def held_out(name: str) -> tuple[DataFrame, DataFrame]:
+    """(train, test), where rows 0, 5, 10, ... are the test set."""
+    if not (WORK / f"{name}-test.parquet").exists():
+        table = pq.read_table(data(name))
+        test = np.arange(len(table)) % 5 == 0
+        pq.write_table(table.filter(~test), WORK / f"{name}-train.parquet")
+        pq.write_table(table.filter(test), WORK / f"{name}-test.parquet")
+    return read(f"{name}-train"), read(f"{name}-test")
+
+
+def job(name: str, config: Config = COSINE) -> Any:
+    """The job, parquet to parquet, in the running Spark."""
+    return run(spark_session(), data(name), str(OUTPUT), config)
+
+
+def save(frame: DataFrame, name: str = "table") -> Path:
+    """Write parquet."""
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    frame.write.parquet(str(WORK / name))
+    return WORK / name
+
+
+def chained(name: str, stages: Sequence[Any]) -> DataFrame:
+    """What a Pipeline of these stages gives."""
+    frame = read(name)
+    for stage in stages:
+        frame = stage.transform(frame)
+    return frame
+
+
+def kernel(matrix: MemoryMatrix, items: Sparse) -> Sparse:
+    """Item cosine from ratings in memory, with the job's blocks on a thread for each core."""
+    search, cores = CosineSimilarityMeasurer(**PLAIN).comparison(matrix), os.cpu_count() or 1  # type: ignore[arg-type]
+    plan = Plan.make(matrix.counts[1], Scope.everyone(matrix.shape[1]), Demand(1e10, 0), 100, cores, None)
+    with ThreadPoolExecutor(cores) as threads:
+        blocks = list(
+            threads.map(lambda codes: Members(codes, plan.rank[codes], [items.take(codes)], True), plan.blocks)
+        )
+        found = threads.map(
+            lambda task: search([blocks[n] for n in task.blocks]), [task for tasks in plan.partitions for task in tasks]
+        )
+        return search.merge(stack([lists for task in found for lists in task], matrix.shape[1]))
