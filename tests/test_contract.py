@@ -78,7 +78,7 @@ def test_copies_and_saved_stages_keep_their_params(spark, kind, tmp_path):
 def test_every_stage_refuses_empty_input_and_missing_columns(ratings, kind):
     with pytest.raises(R4tingsError, match="no ratings"):
         kind().transform(ratings.where("false"))
-    with pytest.raises(R4tingsError, match="no column 'users' in the ratings. Did you mean 'user'. Set userCol"):
+    with pytest.raises(R4tingsError, match=r"no column 'users' in the ratings. Did you mean 'user'. Set userCol"):
         kind(userCol="users").transform(ratings)
 
 

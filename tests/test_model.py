@@ -156,7 +156,10 @@ def test_a_model_in_format_1_opens_whole(spark):
 
 
 def test_a_model_is_served_without_java():
-    code = f"import r4tings; print(r4tings.OnlineModel.load({str(DATA / 'model-v1')!r}).predict('u4', ['i3'])[0]['prediction'])"
+    code = (
+        f"import r4tings; print(r4tings.OnlineModel.load({str(DATA / 'model-v1')!r}).predict('u4', "
+        "['i3'])[0]['prediction'])"
+    )
     printed = subprocess.run(
         [sys.executable, "-c", code],
         env={"PATH": "", "JAVA_HOME": "/nowhere"},

@@ -6,7 +6,10 @@ from numpy.testing import assert_allclose
 
 from r4tings import CosineSimilarityMeasurer, LatentSimilarityMeasurer, NeighborClusterer, R4tingsError
 from r4tings.engine.plans import Demand, Plan, Scope
-from r4tings.kernels.reduction import top_eigenvectors
+from r4tings.kernels.comparison import Members
+from r4tings.kernels.dense import DenseSearch
+from r4tings.kernels.reduction import as_rows, top_eigenvectors
+from r4tings.kernels.sparse import from_cells, stack
 from tests import dense
 from tests.support import by_pair, frame, long, random_ratings, square
 
@@ -127,6 +130,20 @@ def test_mean_filling_misorders_covariances_and_the_unbiased_variant_does_not(sp
         loadings[method] = [abs(vectors[user][0]) for user in (13, 14)]
     assert loadings["unbiased"][0] > loadings["unbiased"][1]
     assert loadings["pca"][0] < loadings["pca"][1]
+
+
+def test_the_tiled_search_finds_the_exact_neighbors():
+    vectors = np.random.default_rng(0).normal(size=(700, 5))
+    vectors[3] = 0
+    rows = np.arange(700, dtype=np.int32)
+    search = DenseSearch(5, 1e-9, -2, 4)
+    a, b = (
+        Members(part, part, [as_rows(from_cells([], [], [], 700).take(part), vectors[part])], True)
+        for part in (rows[:400], rows[400:])
+    )
+    found = search.merge(stack([lists for task in ([a], [b], [a, b]) for lists in search(task)], 700))
+    with np.errstate(invalid="ignore"):
+        assert found.columns.tolist() == [other for row in cosines(vectors) for other in dense.best_first(row)[:4]]
 
 
 def test_subspace_iteration_converges_where_it_is_not_exact():

@@ -1,0 +1,152 @@
+"""The package outside its checkout, and on other Sparks. Each test installs into a clean environment."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+from benchmarks.cluster import SPARK_HOME, daemon, free_port, standalone, wait_for
+from r4tings import EXAMPLE_RATINGS
+from tests.submitting import assert_same_output, finish, submit
+from tests.support import ROOT
+
+BARE = {"PATH": "/usr/bin:/bin", "SPARK_LOCAL_IP": "127.0.0.1"} | {
+    name: os.environ[name] for name in ("JAVA_HOME", "HOME") if name in os.environ
+}
+
+
+def call(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def environment(folder, *requirements):
+    call(sys.executable, "-m", "venv", folder)
+    call(folder / "bin/pip", "install", *requirements)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """`build` makes the wheel from the sdist, so this tests both."""
+    folder = tmp_path_factory.mktemp("dist")
+    call(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def installed(dist, tmp_path_factory):
+    return environment(tmp_path_factory.mktemp("wheel"), *dist.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def local_output(installed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("elsewhere")
+    printed = call(installed / "bin/r4tings", "run", "--output", "out", cwd=folder, env=BARE)
+    assert "Predictions\nuser item" in printed
+    return folder / "out"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with standalone(tmp_path_factory.mktemp("cluster"), "1g") as (master, _):
+        yield ["--master", master, "--executor-memory", "600m"]
+
+
+def test_the_wheel_is_whole_and_runs_unactivated(dist, local_output):
+    shipped = {"r4tings/py.typed", "r4tings/bundled/conf/ranking.toml", "r4tings/bundled/dataset/r4tings/ratings.csv"}
+    assert shipped <= set(zipfile.ZipFile(*dist.glob("*.whl")).namelist())
+    with tarfile.open(*dist.glob("*.tar.gz")) as sdist:
+        assert shipped <= {name.partition("/")[2] for name in sdist.getnames()}
+    assert (local_output / "summary.json").is_file()
+
+
+def test_the_environment_ships_to_executors_with_archives(installed, local_output, cluster, tmp_path):
+    call(
+        sys.executable,
+        "-m",
+        "venv_pack",
+        "--prefix",
+        installed,
+        "--output",
+        tmp_path / "env.tar",
+        "--exclude",
+        "*/pyspark/jars/*",
+    )
+    # No Python is at this path on the executors unless the archive arrives.
+    pythons = {"PYSPARK_DRIVER_PYTHON": str(installed / "bin/python"), "PYSPARK_PYTHON": "./environment/bin/python"}
+    finish(
+        submit(
+            [*cluster, "--archives", f"{tmp_path}/env.tar#environment"],
+            EXAMPLE_RATINGS,
+            tmp_path / "out",
+            env=BARE | pythons | {"SPARK_HOME": str(SPARK_HOME)},
+        )
+    )
+    assert_same_output(tmp_path / "out", local_output)
+
+
+def test_the_package_ships_with_py_files_and_installs_from_git(dist, installed, local_output, cluster, tmp_path):
+    call(installed / "bin/pip", "uninstall", "--yes", "r4tings")
+    shutil.copy(*dist.glob("*.whl"), tmp_path / "r4tings.zip")
+    env = BARE | {"PYSPARK_PYTHON": str(installed / "bin/python"), "SPARK_HOME": str(SPARK_HOME)}
+    finish(submit([*cluster, "--py-files", tmp_path / "r4tings.zip"], EXAMPLE_RATINGS, tmp_path / "zipped", env=env))
+    assert_same_output(tmp_path / "zipped", local_output)
+
+    call(installed / "bin/pip", "install", f"git+{ROOT.as_uri()}")
+    call("r4tings", "run", "--output", "from-git", cwd=tmp_path, env=BARE | {"PATH": f"{installed}/bin:{BARE['PATH']}"})
+    assert_same_output(tmp_path / "from-git", local_output)
+
+
+def run_portable_tests(python, **env):
+    printed = call(
+        python,
+        "-m",
+        "pytest",
+        "-m",
+        "portable",
+        "tests/test_pipeline.py",
+        "tests/test_job.py",
+        cwd=ROOT,
+        env=os.environ | env,
+    )
+    assert " 3 passed" in printed
+
+
+def test_spark_3_5_with_the_oldest_dependencies(tmp_path):
+    oldest = [
+        "pyspark==3.5.*",
+        "pyarrow==15.*",
+        "pandas==2.2.*",
+        "numpy==1.26.*",
+        "numba==0.60.*",
+        "threadpoolctl==3.1.*",
+    ]
+    python = environment(tmp_path / "env", *oldest, "pytest", "chispa", "hypothesis", "--editable", ROOT) / "bin/python"
+    run_portable_tests(python)
+
+
+def test_spark_connect(tmp_path):
+    port = free_port()
+    settings = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.ui.enabled": "false",
+    }
+    server = [
+        str(SPARK_HOME / "bin/spark-submit"),
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+        "--master",
+        "local[2]",
+    ]
+    with daemon(
+        [*server, *(f"--conf={key}={value}" for key, value in settings.items())], tmp_path / "server.log", os.environ
+    ):
+        wait_for(tmp_path / "server.log", "Spark Connect server started")
+        run_portable_tests(sys.executable, SPARK_REMOTE=f"sc://127.0.0.1:{port}")
