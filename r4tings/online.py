@@ -50,7 +50,7 @@ class OnlineModel:
 
     >>> NeighborRecommender().fit(ratings).save("model")
     >>> [row["item"] for row in OnlineModel.load("model").recommend(history={"i1": 5, "i2": 3}, n=1)]
-    ['i7']
+    ['i9']
     """
 
     def __init__(

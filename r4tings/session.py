@@ -34,10 +34,11 @@ def spark_session(verbose: bool = False) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_DRIVER_MEMORY", "2g")
+        # ALS, which `r4tings evaluate` runs, overflows the default stack.
+        options = ["-Xss8m", os.environ.get("SPARK_SUBMIT_OPTS", "")]
         if "SPARK_CONF_DIR" not in os.environ and (FOLDER / "log4j2.properties").exists():
-            os.environ.setdefault(
-                "SPARK_SUBMIT_OPTS", f"-Dlog4j2.configurationFile={(FOLDER / 'log4j2.properties').as_uri()}"
-            )
+            options.insert(0, f"-Dlog4j2.configurationFile={(FOLDER / 'log4j2.properties').as_uri()}")
+        os.environ["SPARK_SUBMIT_OPTS"] = " ".join(options)
     # Only once the JVM is up does SparkConf hold what spark-submit was given.
     SparkContext._ensure_initialized()
     conf = SparkConf()
