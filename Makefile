@@ -14,7 +14,7 @@ run: .venv/installed java
 	$(BIN)/r4tings run
 
 test: .venv/installed-dev java
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

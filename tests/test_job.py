@@ -107,7 +107,7 @@ def test_failures_are_plain_and_leave_earlier_output_intact(cli, tmp_path, monke
 
 def test_explain_reads_like_prose_and_keeps_peers_private(cli, tmp_path):
     CLEAN.to_parquet(tmp_path / "r.parquet")
-    (tmp_path / "items.csv").write_text('movieId,title,genres\ni3,"Heat, The (1995)",Crime\ni1,Up,Family\n')
+    (tmp_path / "items.csv").write_text('genres,title,movieId\nCrime,"Heat, The (1995)",i3\nFamily,Up,i1\n')
     cli("run", "--ratings", tmp_path / "r.parquet", "--output", tmp_path / "out", "--config", "workbook-user")
     ask = ["explain", "--output", tmp_path / "out", "--user", "u4"]
     printed = cli(*ask, "--items", tmp_path / "items.csv")
@@ -189,6 +189,9 @@ def test_a_file_replaces_the_default_job_and_set_edits_it(tmp_path):
     assert chain.predictor.chosen() == {"k": 5, "topN": 10, "blockedItems": ["a", "b"]}
     assert config.read_options() == {"userCol": "who"}
     assert Config.load(None, ["predictor.topN=none"]).chain().predictor.getTopN() is None
+    (tmp_path / "c.toml").write_text("")
+    with pytest.raises(R4tingsError, match="is empty"):
+        Config.load(str(tmp_path / "c.toml"))
     assert all(Config.load(name).chain().predictor.getTopN() == 10 for name in PRESETS)
 
 

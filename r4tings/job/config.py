@@ -40,7 +40,9 @@ class Config:
     def load(source: str | None = None, edits: Sequence[str] = ()) -> "Config":
         """A TOML file or the name of a preset, by default `default`, with `table.key=value` edits."""
         config = Config({}, builtin=source is None)
-        for table, values in read_toml(source or "default").items():
+        if not (tables := read_toml(source or "default")):
+            raise R4tingsError(f"{source} is empty. Leave --config out for the default job, or start from a preset.")
+        for table, values in tables.items():
             if table == "measure":
                 table, values = "measurer", {"measure": values}
             if not isinstance(values, dict):

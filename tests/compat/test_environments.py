@@ -74,7 +74,9 @@ def test_the_environment_ships_to_executors_with_archives(installed, local_outpu
         "--prefix",
         installed,
         "--output",
-        tmp_path / "env.tar",
+        tmp_path / "env.tar.gz",
+        "--compress-level",
+        "1",
         "--exclude",
         "*/pyspark/jars/*",
     )
@@ -82,7 +84,7 @@ def test_the_environment_ships_to_executors_with_archives(installed, local_outpu
     pythons = {"PYSPARK_DRIVER_PYTHON": str(installed / "bin/python"), "PYSPARK_PYTHON": "./environment/bin/python"}
     finish(
         submit(
-            [*cluster, "--archives", f"{tmp_path}/env.tar#environment"],
+            [*cluster, "--archives", f"{tmp_path}/env.tar.gz#environment"],
             EXAMPLE_RATINGS,
             tmp_path / "out",
             env=BARE | pythons | {"SPARK_HOME": str(SPARK_HOME)},
@@ -121,7 +123,7 @@ def run_portable_tests(python, **env):
 def test_spark_3_5_with_the_oldest_dependencies(tmp_path):
     oldest = [
         "pyspark==3.5.*",
-        "pyarrow==15.*",
+        "pyarrow==17.*",
         "pandas==2.2.*",
         "numpy==1.26.*",
         "numba==0.60.*",
