@@ -21,7 +21,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Clean environments: the wheel, a git URL, Spark 3.5, Spark Connect, and --archives.
+# A standalone cluster, and clean environments: the wheel, a git URL, Spark 3.5 and Spark Connect.
 compat: .venv/installed-dev java
 	$(BIN)/pytest tests/compat
 

@@ -1,4 +1,4 @@
-"""The job in processes of its own: spark-submit, a standalone cluster, and being killed."""
+"""The job in processes of its own: under spark-submit, on other file systems, and being killed."""
 
 import os
 import shutil
@@ -6,33 +6,16 @@ import signal
 import subprocess
 import sys
 
-import psutil
 import pyarrow as pa
 import pytest
 import threadpoolctl
 
-from benchmarks.cluster import standalone
-from r4tings import EXAMPLE_RATINGS, synthetic
+from r4tings import EXAMPLE_RATINGS
 from r4tings.engine.workers import emit
 from r4tings.job.config import Config
 from r4tings.job.run import run
-from tests.submitting import assert_same_output, finish, read_until, submit
+from tests.submitting import assert_same_output, read_until, submit
 from tests.support import ROOT
-
-
-def test_a_cluster_that_loses_an_executor_gives_local_output(spark, tmp_path):
-    ratings = tmp_path / "ratings.parquet"
-    synthetic.write(ratings, synthetic.PRESETS["100k"])
-    run(spark, str(ratings), str(tmp_path / "local"), Config.load())
-    with standalone(tmp_path, "1g") as (master, workers):
-        job = submit(["--master", master, "--executor-memory", "600m"], ratings, tmp_path / "cluster")
-        read_until(job, "r4tings: similarities ...")
-        # By now the packed ratings are cached on the executors; take the one that has worked longest.
-        executors = [child for worker in workers for child in psutil.Process(worker).children()]
-        max(executors, key=lambda executor: executor.cpu_times().user).kill()
-        finish(job)
-    assert "finished with state EXITED" in "".join(log.read_text() for log in tmp_path.glob("worker-*.log"))
-    assert_same_output(tmp_path / "cluster", tmp_path / "local")
 
 
 def test_killing_the_job_leaves_earlier_output_and_the_next_run_clears_up(spark, tmp_path):

@@ -9,7 +9,7 @@ import sys
 import zipimport
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -114,14 +114,15 @@ def _keys(partitions: int) -> Any:
     return np.unique(landing, return_index=True)[1].astype(np.int32)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
+@lru_cache(1)
+def _thread_pools(_modules: int) -> ThreadpoolController:
+    """Finding the pools is slow, so it is done again only when more modules have been loaded."""
     return ThreadpoolController()
 
 
 def _one_thread() -> Any:
     """Spark gives a task one core, and BLAS would take them all."""
-    return _thread_pools().limit(limits=1)
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
 def _tidy_worker() -> None:
