@@ -72,7 +72,7 @@ class BlockMatrix(Matrix):
                 yield [], finish(block._replace(rows=rows))
 
         parcels = workers.send(workers.exchange([pieces], count), unique(join))
-        return cls(parcels, lambda block: block, count, size, ids, [*leases, Lease(parcels)])
+        return cls(parcels, lambda block: block, count, size, ids, [*leases, Lease(parcels, count)])
 
     def blocks(self) -> Callable[[Batches], Iterator[Sparse]]:
         """What a task calls to read its blocks."""

@@ -13,14 +13,16 @@ from pyspark.sql import DataFrame
 
 Attachment = TypeVar("Attachment")
 
+_BLOCKS_IN_MEMORY = 16
 _ATTACHED: weakref.WeakKeyDictionary[DataFrame, tuple[Any, ...]] = weakref.WeakKeyDictionary()
 
 
 class Lease:
     """Keeps a DataFrame cached until the last reference to the lease is gone."""
 
-    def __init__(self, frame: DataFrame) -> None:
-        frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+    def __init__(self, frame: DataFrame, blocks: int = 1) -> None:
+        # Many large blocks would fill the heap and leave no room in one piece for the next parcel.
+        frame.persist(StorageLevel.DISK_ONLY if blocks > _BLOCKS_IN_MEMORY else StorageLevel.MEMORY_AND_DISK_DESER)
         weakref.finalize(self, _release, frame).atexit = False
 
 

@@ -41,7 +41,7 @@ def pack(
         yield [0], summary
 
     parcels = workers.send(workers.exchange([workers.send(source, deal, count)], count), unique(join))
-    lease = Lease(parcels)
+    lease = Lease(parcels, count)
     ids, stats, faults = workers.gather(parcels.where("size(to) = 1"), count, Summary.merge)
     size = float(stats[0].count.sum())
     matrix = BlockMatrix(

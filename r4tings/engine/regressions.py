@@ -49,5 +49,10 @@ def learn_weights(
     )
     parcels = workers.send(systems, unique(regress))
     return BlockMatrix(
-        parcels, lambda block: block, count, candidates.size, candidates.ids, [*candidates.leases, Lease(parcels)]
+        parcels,
+        lambda block: block,
+        count,
+        candidates.size,
+        candidates.ids,
+        [*candidates.leases, Lease(parcels, count)],
     )

@@ -62,8 +62,13 @@ def _plain_files(frame: DataFrame) -> Files | None:
     paths = local_paths(uris)
     if not paths or not all(path.endswith(".parquet") for path in paths):
         return None
+    folder, names = os.path.dirname(paths[0]), {name.lower() for name in frame.columns}
+    if len(names) < len(frame.columns):
+        return None
+    # Spark would list a folder that holds more than these files, however much more that is.
+    whole = sorted(os.path.join(folder, name) for name in os.listdir(folder) if name[0] not in "._") == paths
     reader = frame.sparkSession.read.schema(frame.schema)
-    for root in [*paths[: len(paths) == 1], os.path.dirname(paths[0])]:
+    for root in [*[paths[0]] * (len(paths) == 1), *[folder] * whole]:
         if not set(root) & set("*?[]{}\\") and frame.sameSemantics(reader.parquet(root)):
             return Files(uris, {name: name for name in frame.columns})
     return None

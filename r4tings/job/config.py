@@ -85,7 +85,7 @@ class Config:
         if "normalizer" in self.tables:
             stages.append(self._stage("normalizer", api.RatingNormalizer))
         if "clusterer" in self.tables:
-            stages.append(self._stage("clusterer", api.NeighborClusterer, group=group))
+            stages.append(self._stage("clusterer", api.NeighborClusterer))
         if "other_measurer" in self.tables:
             measurers.append(self._measurer("other_measurer", group="user" if group == "item" else "item"))
         predictor = self._stage(

@@ -52,9 +52,11 @@ class Chain:
             for stage in chain.stages:
                 if given and not stage.isSet(name):
                     stage.setParams(**{name: given[0]})
-        for clusterer in preparing:
+        for clusterer in (stage for stage in preparing if isinstance(stage, NeighborClusterer)):
+            if not clusterer.isSet("group"):
+                clusterer.setGroup(measurers[0].getGroup())
             for measurer in measurers:
-                if isinstance(clusterer, NeighborClusterer) and measurer.getGroup() == clusterer.getGroup():
+                if measurer.getGroup() == clusterer.getGroup():
                     measurer.setClusterCol(measurer.getClusterCol() or clusterer.getOutputCol())
         return chain
 
