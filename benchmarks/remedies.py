@@ -29,6 +29,7 @@ def _methods() -> dict[str, list[Any]]:
     pearson = partial(PearsonSimilarityMeasurer, significance=50, maxNeighbors=100)
     return {
         "exact Pearson": [pearson()],
+        "clustered, three probes": [NeighborClusterer(numProbes=3), pearson(clusterCol="cluster")],
         "clustered": [NeighborClusterer(), pearson(clusterCol="cluster")],
         "clustered, one probe": [NeighborClusterer(numProbes=1), pearson(clusterCol="cluster")],
         "reduced (svd, 30)": [RatingNormalizer(), LatentSimilarityMeasurer()],

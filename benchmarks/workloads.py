@@ -42,6 +42,12 @@ def data(name: str) -> str:
     if not path.exists() and name == "ml-latest-small":
         ratings = pd.read_csv(Path(os.environ["R4TINGS_DATA"], name, "ratings.csv"))
         ratings.iloc[:, :3].set_axis(["user", "item", "rating"], axis=1).to_parquet(path)
+    elif not path.exists() and name == "200m":
+        # Ten copies of the 20M users under new ids: the same shape, ten times the work.
+        table = pq.read_table(data("20m"))
+        with pq.ParquetWriter(path, table.schema) as writer:
+            for copy in range(10):
+                writer.write_table(table.set_column(0, "user", [table["user"].to_numpy() + copy * SHAPES["20m"].users]))
     elif not path.exists():
         synthetic.write(path, SHAPES[name.removesuffix("-strings")], string_ids=name.endswith("-strings"))
     return str(path)
