@@ -23,7 +23,8 @@ lint: .venv/installed-dev
 
 # A standalone cluster, and clean environments: the wheel, a git URL, Spark 3.5 and Spark Connect.
 compat: .venv/installed-dev java
-	$(BIN)/pytest tests/compat
+	$(BIN)/pytest tests/compat/test_cluster.py
+	$(BIN)/pytest tests/compat/test_environments.py
 
 bench: .venv/installed-dev java
 	$(BIN)/python -m benchmarks $(ARGS)

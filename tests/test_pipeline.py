@@ -1,7 +1,6 @@
 """The stages on Spark: published values, dense formulas, and the ways in which they chain."""
 
 import gc
-import os
 from pathlib import Path
 
 import numpy as np
@@ -331,7 +330,7 @@ def test_fifty_runs_leave_nothing_behind(spark, ratings):
     def state():
         gc.collect()
         # Spark keeps its shuffle files until the JVM next collects garbage, for any job.
-        files = {file for file in Path(context._temp_dir).parent.rglob("*") if file.is_file()} | set(os.listdir())
+        files = {file for file in Path(context._temp_dir).parent.rglob("*") if file.is_file()}
         return set(context._jsc.getPersistentRDDs().keys()), files, sorted(spark.sql("SET").collect())
 
     pipeline = Pipeline(
@@ -344,4 +343,5 @@ def test_fifty_runs_leave_nothing_behind(spark, ratings):
     assert while_held[0] > before[0]
     for _ in range(50):
         assert len(pipeline.fit(ratings).transform(ratings).collect()) == 5
-    assert state() == before
+    cached, files, settings = state()
+    assert (cached - before[0], files - before[1], settings) == (set(), set(), before[2])

@@ -133,8 +133,10 @@ def test_spark_3_5_with_the_oldest_dependencies(tmp_path):
     run_portable_tests(python)
 
 
-def test_spark_connect(tmp_path):
+def test_spark_connect(tmp_path, monkeypatch):
     port = free_port()
+    # A session started earlier in this process leaves options that would silence the server's log.
+    monkeypatch.delenv("SPARK_SUBMIT_OPTS", raising=False)
     settings = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
