@@ -13,6 +13,7 @@ from r4tings.bundled import FOLDER
 _DEFAULTS = {
     "spark.app.name": "r4tings",
     "spark.ui.showConsoleProgress": "false",
+    "spark.buffer.size": str(2**20),
     # At this value Spark 4 stops measuring the batch after every row.
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
 }
@@ -21,6 +22,11 @@ _LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+    # Blocks are packed tightly already, and cross no network.
+    "spark.shuffle.compress": "false",
+    # glibc then lets a worker reuse its large arrays' memory, instead of faulting new pages in for each.
+    "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**29),
 }
 
 

@@ -54,7 +54,7 @@ def generate(shape: Shape, seed: int = 0, string_ids: bool = False) -> Iterator[
     traits = random.normal(size=(shape.items, _FACTORS)) / np.sqrt(_FACTORS)
     tastes = random.normal(size=(shape.groups, _FACTORS))
     quality = random.normal(0, 0.4, shape.items)
-    popularity = (random.permutation(shape.items) + 1 + shape.head * shape.items) ** -shape.tail
+    popularity = (random.permutation(shape.items) + 1.0 + shape.head * shape.items) ** -shape.tail
     chances = np.cumsum(popularity * np.exp(0.8 * tastes @ traits.T), axis=1)
     chances /= chances[:, -1:]
     activity = random.lognormal(0, shape.spread, shape.users)

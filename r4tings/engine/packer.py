@@ -11,7 +11,8 @@ from r4tings.engine.blocks import BlockMatrix, block_count, unique
 from r4tings.engine.leases import Lease
 from r4tings.engine.scans import scan
 from r4tings.engine.workers import Addressed, Batches
-from r4tings.kernels.packing import Faults, Labeled, Summary, assemble, split
+from r4tings.kernels.ids import homes
+from r4tings.kernels.packing import Faults, Summary, assemble, split
 
 
 def pack(
@@ -43,8 +44,8 @@ def pack(
     parcels = workers.send(workers.exchange([workers.send(source, deal, count)], count), unique(join))
     lease = Lease(parcels, count)
     ids, stats, faults = workers.gather(parcels.where("size(to) = 1"), count, Summary.merge)
-    size = float(stats[0].count.sum())
+    size, row_homes = float(stats[0].count.sum()), homes(ids[0], count)
     matrix = BlockMatrix(
-        parcels.where("size(to) = 0"), lambda block: Labeled.coded(block, ids), count, size, ids, [lease], stats
+        parcels.where("size(to) = 0"), lambda block: block.placed(ids, row_homes, count), count, size, ids, [lease], stats
     )
     return matrix, faults

@@ -36,6 +36,13 @@ def codes(values: Any) -> Codes:
     return np.require(values, np.int32, ["C", "W"])
 
 
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line."""
+    room = np.zeros(size + 16)
+    skip = -room.ctypes.data % 128 // 8
+    return room[skip : skip + size]
+
+
 def sums_by(labels: Array, values: Array, size: int = 0) -> Floats:
     """For each label from 0, the sum of its values."""
     return np.bincount(labels, values, size).astype(np.float64, copy=False)

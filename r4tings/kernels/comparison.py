@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r4tings.kernels import traversal
-from r4tings.kernels.arrays import Array, Codes, Floats, codes, sums_by
+from r4tings.kernels.arrays import Array, Codes, Floats, aligned, codes, sums_by
 from r4tings.kernels.formula import Formula, Rules
 from r4tings.kernels.jit import kernel
 from r4tings.kernels.lanes import ABSENT, Program
@@ -19,7 +19,7 @@ from r4tings.kernels.sparse import Sparse, stack
 from r4tings.kernels.traversal import Scratch, Side
 
 # What each step costs, relative to pulling one rating past a tile. They change speed, never results.
-_PUSH_COST = 1.6
+_PUSH_COST = 2.2
 _CLOSE_COST = 16.0
 _SEGMENT_BITS = 12
 _RATINGS_PER_SEGMENT = 16
@@ -73,7 +73,7 @@ class Comparison(Search):
         shift = max(_SEGMENT_BITS, (width // most_segments).bit_length())
         ratings = [block.stacked((width >> shift) + 1, shift) for block in blocks]
         # With one block, [::-1] pairs it with itself.
-        degrees = [np.bincount(matrix.columns, minlength=width) for matrix in ratings]
+        degrees = [matrix.column_lengths(width) for matrix in ratings]
         reach = [
             sums_by(matrix.rows, row_sums(matrix, degree), len(block.codes))
             for block, matrix, degree in zip(blocks, ratings, degrees[::-1], strict=True)
@@ -140,11 +140,11 @@ class Comparison(Search):
             )
 
     def _scratch(self, lanes: int, partners: int, stretch: int) -> Scratch:
-        panel = _aligned(stretch * lanes)
+        panel = aligned(stretch * lanes)
         panel[:] = ABSENT
         vectors = np.full((len(self.formula.totals) + 1) * lanes, np.inf)
         return Scratch(
-            _aligned(partners * lanes * len(self.formula.terms)),
+            aligned(partners * lanes * len(self.formula.terms)),
             panel,
             vectors,
             np.empty(3 * lanes),
@@ -161,13 +161,6 @@ def _worth_pulling(other: Side, first: Codes, reach: Floats, lanes: int) -> int:
     pushing = _PUSH_COST * np.add.reduceat(reach, tiles) * ahead / max(other.ratings.size, 1)
     saved = np.append(0, np.cumsum(pushing - pulling))
     return min(int(saved.argmax()) * lanes, len(first))
-
-
-def _aligned(size: int) -> Floats:
-    """Zeros that start on a cache line."""
-    room = np.zeros(size + 16)
-    skip = -room.ctypes.data % 128 // 8
-    return room[skip : skip + size]
 
 
 @cache

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from r4tings.errors import R4tingsError
-from r4tings.kernels.arrays import Codes, Mask, codes
+from r4tings.kernels.arrays import Array, Codes, Mask, codes
 
 Ids: TypeAlias = Any
 """A `pyarrow.Array` of ids, distinct and ascending unless said otherwise."""
@@ -52,6 +53,12 @@ def lookup(wanted: Ids, known: Ids) -> Codes:
     """The code of each wanted id, which may come in any order; -1 if it is not known."""
     found = pc.index_in(wanted.cast(known.type), value_set=known)
     return codes(found.fill_null(-1).to_numpy())
+
+
+def homes(ids: Ids, blocks: int) -> Array:
+    """The block of each id, by a hash that is the same in every process."""
+    hashes = pd.util.hash_array(ids.to_numpy(zero_copy_only=False), categorize=False)
+    return np.asarray(hashes % blocks, np.min_scalar_type(blocks))
 
 
 def listed(values: Sequence[Any], like: Ids, what: str) -> Ids:

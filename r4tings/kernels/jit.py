@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -50,3 +51,6 @@ def span(indptr: Any, row: int) -> range:
 
 unsigned: Callable[[Any], int] = numba.uint32
 """Marks an index as not negative, for the same reason."""
+
+lowest_bit: Callable[[int], int] = trailing_zeros
+"""The position of an integer's lowest set bit."""

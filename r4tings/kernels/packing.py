@@ -7,12 +7,11 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from r4tings.kernels.arrays import Codes, Floats, codes
-from r4tings.kernels.ids import Ids, lookup, union
+from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.ids import Ids, homes, lookup, union
 from r4tings.kernels.sparse import NO_SUPPORT, Sparse, from_cells, stack
 from r4tings.kernels.stats import Stats
 
@@ -52,6 +51,11 @@ class Labeled(NamedTuple):
 
     ids: Sequence[Ids]
     entries: Sparse
+
+    def placed(self, ids: Sequence[Ids], row_homes: Array, blocks: int) -> Sparse:
+        """`coded`, for a whole block: its rows are sought only among those that have the same home."""
+        neighbors = codes(np.flatnonzero(np.isin(row_homes, homes(self.ids[0][:1], blocks))))
+        return self.coded((ids[0].take(neighbors), ids[1])).recode(neighbors, None)
 
     def coded(self, ids: Sequence[Ids]) -> Sparse:
         """The entries under the codes of `ids`, which must hold all of their own."""
@@ -101,7 +105,7 @@ def split(
     (row_ids, rows), (column_ids, columns) = (_encode(chunk.column(n), types[n]) for n in (0, 1))
     support = chunk.column(3).fill_null(0).to_numpy() if chunk.num_columns > 3 else NO_SUPPORT
     entries = from_cells(rows, columns, values, len(row_ids), support)
-    hashes = pd.util.hash_array(row_ids.to_numpy(zero_copy_only=False), categorize=False) % blocks
+    hashes = homes(row_ids, blocks)
     hashes[entries.lengths == 0] = blocks
     for block in range(blocks):
         chosen = np.flatnonzero(hashes == block)

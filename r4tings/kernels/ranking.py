@@ -6,10 +6,11 @@ import numpy as np
 
 from r4tings.choices import ColdStartStrategy, RankBy
 from r4tings.kernels.arrays import Codes, Floats, Mask, codes
+from r4tings.kernels.filling import fill
 from r4tings.kernels.lists import ALL, best
 from r4tings.kernels.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.profile import Profile
-from r4tings.kernels.scoring import Candidates, Factors, fill, reach, top_products
+from r4tings.kernels.scoring import Candidates, Factors, reach, top_products
 from r4tings.kernels.settings import Settings
 from r4tings.kernels.sparse import Sparse, from_cells
 

@@ -1,28 +1,42 @@
-"""The loops of ranking: the best entries of each row of a sparse product, and filling short lists.
+"""The loops of ranking: the best entries of each row of a sparse product.
 
-Candidates are scored in tiers, those that could score most first. A row stops at the first tier
-that cannot reach its list, which in an item table spares most of the long tail.
+Candidates are scored in the order of what they could score at most. A row stops where the rest
+cannot reach its list, which in an item table spares most of the long tail. The first candidates,
+which most rows meet anyway, are *pulled* past a tile of rows, one row in each SIMD lane. From there
+on each row *pushes* its entries to the candidates that it meets, a tier at a time.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.kernels.arrays import Codes, Floats, Mask, Offsets, codes
-from r4tings.kernels.jit import helper, kernel, span, unsigned
+from r4tings.kernels.arrays import Array, Codes, Floats, Offsets, aligned, codes
+from r4tings.kernels.expression import Value, if_less
+from r4tings.kernels.formula import X, Y
+from r4tings.kernels.jit import helper, kernel, lowest_bit, span, unsigned
+from r4tings.kernels.lanes import Program, add_terms, close, no_sums
 from r4tings.kernels.lists import Lists, offer, thin
+from r4tings.kernels.products import row_sums
 from r4tings.kernels.sparse import NO_SUPPORT, Sparse
 
-_FIRST_TIER = 256
+_TIER = 256
+_LANES = 32
+_PULL_COST = 1.7
+"""Of pulling one entry past a tile, relative to pushing one. It changes speed, never results."""
+
+_SUM, _MOST_GAIN = Value("s0"), Value("r0")
+_PRODUCT = Program(_LANES, ((X * Y).node,), (if_less(0, _SUM, _SUM * _MOST_GAIN, np.nan).node, _SUM.node))
 
 
 class Candidates(NamedTuple):
     """The right side of the product. Its column n is the candidate `order[n]`, and `place` is the inverse.
 
-    `bounds[n]`, which descends, is the sum of that column's absolute values.
+    `by_place` is its transpose. From column n on, none has a 1-norm above `bounds[n, 0]` or a
+    2-norm above `bounds[n, 1]`.
     """
 
     matrix: Sparse
+    by_place: Sparse
     order: Codes
     place: Codes
     bounds: Floats
@@ -30,12 +44,13 @@ class Candidates(NamedTuple):
     @staticmethod
     def of(rows: Sparse, width: int) -> "Candidates":
         """From a matrix that has a row for every candidate, and `width` columns."""
-        bounds = rows.totals(abs(rows.values))
-        order = codes(np.argsort(-bounds, kind="stable"))
+        norms = np.column_stack([rows.totals(abs(rows.values)), np.sqrt(rows.totals(rows.values**2))])
+        order = codes(np.argsort(-norms[:, 0], kind="stable"))
         ordered = rows._replace(support=NO_SUPPORT).take(order)._replace(rows=rows.rows)
         place = np.empty_like(order)
         place[order] = rows.rows
-        return Candidates(ordered.transpose(width), order, place, bounds[order])
+        bounds = np.maximum.accumulate(norms[order[::-1]])[::-1].copy()
+        return Candidates(ordered.transpose(width), ordered, order, place, bounds)
 
 
 class Factors(NamedTuple):
@@ -50,67 +65,144 @@ class Factors(NamedTuple):
     most_gain: float
 
 
+class _Product(NamedTuple):
+    """List n is for row `rows[n]` of `left`, whose largest entry and 2-norm are `norms[n]`."""
+
+    left: Sparse
+    right: Candidates
+    seen: Sparse
+    rows: Codes
+    norms: Floats
+    factors: Factors
+    lists: Lists
+
+
 def reach(left: Sparse, right: Candidates, rows: Codes) -> Offsets:
     """For each of these rows of `left @ right`, a bound on its number of entries."""
-    bound = np.zeros(len(rows), np.int64)
-    _reach(left, right.matrix, rows, bound)
-    return np.minimum(bound, len(right.order))
+    return _surveyed(left, right, rows)[0]
 
 
 def top_products(left: Sparse, right: Candidates, seen: Sparse, rows: Codes, factors: Factors, keep: int) -> Sparse:
     """The `keep` highest positive scores in these rows of `left @ right`, best first, unless `seen`."""
-    lists = Lists.empty(reach(left, right, rows), keep)
-    cursors = np.empty((2, len(right.matrix.rows)), np.int64)
-    _score(left, right, seen, rows, factors, np.zeros(len(right.order)), cursors, lists)
-    return lists.finish(rows, ordered=True)
+    met, norms, uses = _surveyed(left, right, rows)
+    product = _Product(left, right, seen, rows, norms, factors, Lists.empty(met, keep))
+    head, tails = _worth_pulling(right, uses, len(rows)), right.matrix.indptr
+    if head:
+        # Rows of a like size stop at a like place.
+        alike = codes(np.argsort(norms[:, 1]))
+        seen_by = np.zeros(len(right.order), np.uint32)
+        _pull(_PRODUCT, product, alike, head, aligned(len(uses) * _LANES), seen_by, *np.empty((2, 2 * _LANES)))
+        tails = tails[:-1] + np.bincount(right.by_place.columns[: right.by_place.indptr[head]], minlength=len(uses))
+    _push(product, head, tails, np.zeros(len(right.order)), np.empty((2, len(uses)), np.int64))
+    return product.lists.finish(rows, ordered=True)
 
 
-def fill(found: Sparse, seen: Sparse, popular: Codes, width: int, keep: int) -> tuple[Codes, Codes]:
-    """(rows, candidates) that bring each list up to `keep`: the first of `popular` not seen or found."""
-    missing = np.minimum(keep - found.lengths, len(popular))
-    cells = np.empty((2, missing.sum()), np.int32)
-    size = _fill(found, seen, popular, keep, np.zeros(width, bool), cells)
-    return cells[0, :size], cells[1, :size]
+def _surveyed(left: Sparse, right: Candidates, rows: Codes) -> tuple[Offsets, Floats, Codes]:
+    """Each row's reach and norms, and how many of the rows have an entry in each column."""
+    met, norms = np.empty(len(rows), np.int64), np.empty((len(rows), 2))
+    uses = np.zeros(len(right.matrix.rows), np.int32)
+    _survey(left, right.matrix, rows, met, norms, uses)
+    return np.minimum(met, len(right.order)), norms, uses
+
+
+def _worth_pulling(right: Candidates, uses: Codes, rows: int) -> int:
+    """How many of the first candidates to pull, for the least estimated work."""
+    if rows < _LANES:
+        return 0
+    saved = row_sums(right.by_place, uses) - _PULL_COST * rows / _LANES * (right.by_place.lengths + 4)
+    return int(np.append(0, np.cumsum(saved)).argmax())
 
 
 @kernel
-def _reach(left: Sparse, right: Sparse, rows: Codes, bound: Offsets) -> None:
+def _survey(left: Sparse, right: Sparse, rows: Codes, met: Offsets, norms: Floats, uses: Codes) -> None:
     for n, row in enumerate(rows):
-        total = 0
+        total, most, squares = 0, 0.0, 0.0
         for at in span(left.indptr, row):
-            middle = unsigned(left.columns[at])
+            middle, value = unsigned(left.columns[at]), left.values[at]
+            uses[middle] += 1
             total += right.indptr[middle + 1] - right.indptr[middle]
-        bound[n] = total
+            most, squares = max(most, abs(value)), squares + value * value
+        met[n], norms[n, 0], norms[n, 1] = total, most, np.sqrt(squares)
 
 
 @helper
-def _consider(total: float, candidate: int, quality: float, factors: Factors, lists: Lists, n: int) -> None:
-    score = total * factors.gain[candidate] * min(quality + factors.candidate[candidate], 1.0)
-    if score > 0 and score >= lists.floor[n]:
-        offer(lists, n, score, score, candidate, 0)
+def _consider(product: _Product, n: int, place: int, total: float) -> None:
+    factors, candidate = product.factors, product.right.order[place]
+    score = total * factors.gain[candidate] * min(factors.row[product.rows[n]] + factors.candidate[candidate], 1.0)
+    if score > 0 and score >= product.lists.floor[n]:
+        offer(product.lists, n, score, score, candidate, 0)
+
+
+@helper
+def _hopeful(product: _Product, n: int, place: int) -> bool:
+    """Whether any candidate from this place on could reach list n (by Hölder's inequality)."""
+    norms, bounds = product.norms, product.right.bounds
+    best = min(norms[n, 0] * bounds[place, 0], norms[n, 1] * bounds[place, 1]) * product.factors.most_gain
+    return bool(best > 0 and best >= product.lists.floor[n])
 
 
 @kernel
-def _score(
-    left: Sparse,
-    right: Candidates,
-    seen: Sparse,
-    rows: Codes,
-    factors: Factors,
-    sums: Floats,
-    cursors: Offsets,
-    lists: Lists,
+def _pull(
+    program: Program,
+    product: _Product,
+    alike: Codes,
+    head: int,
+    panel: Floats,
+    seen_by: Array,
+    floors: Floats,
+    results: Floats,
 ) -> None:
+    candidates, lists, gains = product.right.by_place, product.lists, (product.factors.most_gain,)
+    for first in range(0, len(alike), _LANES):
+        tile, going = alike[first : first + _LANES], 0
+        for lane in range(_LANES):
+            floors[lane] = lists.floor[tile[lane]] if lane < len(tile) else np.inf
+        _lay_out(product, tile, panel, seen_by, False)
+        for place in range(head):
+            while going < len(tile) and not _hopeful(product, tile[going], place):
+                going += 1
+            if going == len(tile):
+                break
+            sums = no_sums(program)
+            for at in span(candidates.indptr, place):
+                sums = add_terms(
+                    program, sums, panel, unsigned(candidates.columns[at]) * _LANES, candidates.values[at], 1.0
+                )
+            reached = close(program, sums, floors, floors, 0, gains, np.inf, results) & ~np.int64(seen_by[place])
+            while reached:
+                lane = lowest_bit(reached)
+                _consider(product, tile[lane], place, results[_LANES + lane])
+                floors[lane] = lists.floor[tile[lane]]
+                reached &= reached - 1
+        _lay_out(product, tile, panel, seen_by, True)
+
+
+@helper
+def _lay_out(product: _Product, tile: Codes, panel: Floats, seen_by: Array, erase: bool) -> None:
+    left, seen = product.left, product.seen
+    for lane, n in enumerate(tile):
+        for at in span(left.indptr, product.rows[n]):
+            panel[unsigned(left.columns[at]) * _LANES + lane] = 0.0 if erase else left.values[at]
+        for at in span(seen.indptr, product.rows[n]):
+            place = unsigned(product.right.place[unsigned(seen.columns[at])])
+            seen_by[place] = 0 if erase else seen_by[place] | 1 << lane
+
+
+@kernel
+def _push(product: _Product, head: int, tails: Offsets, sums: Floats, cursors: Offsets) -> None:
+    """Score the candidates from `head` on, which in row j of the right side start at `tails[j]`."""
+    left, right, seen, lists = product.left, product.right, product.seen, product.lists
     indptr, columns, values = right.matrix.indptr, right.matrix.columns, right.matrix.values
-    begun, reached, width = cursors[0], cursors[1], len(sums)
-    for n, row in enumerate(rows):
-        first, length, most = left.indptr[row], left.indptr[row + 1] - left.indptr[row], 0.0
+    begun, reached, width, most_gain = cursors[0], cursors[1], len(sums), product.factors.most_gain
+    for n, row in enumerate(product.rows):
+        start, stop = head, _last_hope(product, n, head, min(2 * head + _TIER, width))
+        if start == stop:
+            continue
+        first, length = left.indptr[row], left.indptr[row + 1] - left.indptr[row]
         for entry in range(length):
-            reached[entry] = indptr[left.columns[first + entry]]
-            most = max(most, abs(left.values[first + entry]) * factors.most_gain)
+            reached[entry] = tails[left.columns[first + entry]]
         for at in span(seen.indptr, row):
             sums[unsigned(right.place[unsigned(seen.columns[at])])] = -np.inf
-        start, stop, quality = 0, min(_FIRST_TIER, width), factors.row[row]
         while start < stop:
             work = 0
             for entry in range(length):
@@ -127,45 +219,18 @@ def _score(
                 for at in range(start, stop) if whole else range(begun[entry], reached[entry]):
                     place = unsigned(at if whole else columns[at])
                     total, sums[place] = sums[place], -np.inf if sums[place] == -np.inf else 0.0
-                    if (total > 0) & (total * factors.most_gain >= lists.floor[n]):
-                        _consider(total, right.order[place], quality, factors, lists, n)
+                    if (total > 0) & (total * most_gain >= lists.floor[n]):
+                        _consider(product, n, place, total)
             thin(lists, n)
-            start, stop = stop, _hopeful(right.bounds, stop, min(2 * stop, width), most, lists.floor[n])
+            start, stop = stop, _last_hope(product, n, stop, min(2 * stop, width))
         for at in span(seen.indptr, row):
             sums[unsigned(right.place[unsigned(seen.columns[at])])] = 0
 
 
 @helper
-def _hopeful(bounds: Floats, low: int, high: int, most: float, floor: float) -> int:
-    """Where, between these places, candidates can no longer reach the floor."""
+def _last_hope(product: _Product, n: int, low: int, high: int) -> int:
+    """Where, between these places, candidates can no longer reach list n."""
     while low < high:
         middle = (low + high) // 2
-        best = most * bounds[middle]
-        low, high = (middle + 1, high) if best > 0 and best >= floor else (low, middle)
+        low, high = (middle + 1, high) if _hopeful(product, n, middle) else (low, middle)
     return low
-
-
-@helper
-def _mark(matrix: Sparse, row: int, taken: Mask, value: bool) -> None:
-    for at in span(matrix.indptr, row):
-        taken[matrix.columns[at]] = value
-
-
-@kernel
-def _fill(found: Sparse, seen: Sparse, popular: Codes, keep: int, taken: Mask, cells: Codes) -> int:
-    size = 0
-    for n, row in enumerate(found.rows):
-        stop = size + keep - (found.indptr[n + 1] - found.indptr[n])
-        if size == stop:
-            continue
-        _mark(found, n, taken, True)
-        _mark(seen, row, taken, True)
-        for candidate in popular:
-            if not taken[candidate]:
-                cells[0, size], cells[1, size] = row, candidate
-                size += 1
-                if size == stop:
-                    break
-        _mark(found, n, taken, False)
-        _mark(seen, row, taken, False)
-    return size

@@ -62,16 +62,21 @@ class Sparse(NamedTuple):
 
     def recode(self, rows: Codes | None, columns: Codes | None) -> "Sparse":
         """The same entries with their rows or columns looked up in these tables."""
-        return self._replace(
-            rows=self.rows if rows is None else rows[self.rows],
-            columns=self.columns if columns is None else columns.take(self.columns),
-        )
+        recoded = self if rows is None else self._replace(rows=rows[self.rows])
+        if columns is not None:
+            recoded = recoded._replace(columns=np.empty(self.size, np.int32))
+            _look_up(self.columns, codes(columns), recoded.columns)
+        return recoded
+
+    def column_lengths(self, width: int) -> Offsets:
+        """The number of entries in each of the `width` columns. Rows with a negative code are left out."""
+        lengths = np.zeros(width, np.int64)
+        _count_columns(self, lengths)
+        return lengths
 
     def transpose(self, width: int) -> "Sparse":
         """Every one of the `width` columns as a row. Rows with a negative code are left out."""
-        lengths = np.zeros(width, np.int64)
-        _count_columns(self, lengths)
-        turned = _blank(np.arange(width), lengths, len(self.support) > 0)
+        turned = _blank(np.arange(width), self.column_lengths(width), len(self.support) > 0)
         _turn(self, turned.indptr[:-1].copy(), turned)
         return turned
 
@@ -142,6 +147,12 @@ def _copy(source: Sparse, start: int, stop: int, target: Sparse, to: int) -> Non
 def _copy_rows(source: Sparse, positions: Codes, target: Sparse) -> None:
     for n, row in enumerate(positions):
         _copy(source, source.indptr[row], source.indptr[row + 1], target, target.indptr[n])
+
+
+@kernel
+def _look_up(old: Codes, table: Codes, new: Codes) -> None:
+    for at, code in enumerate(old):
+        new[at] = table[unsigned(code)]
 
 
 @kernel
