@@ -84,7 +84,7 @@ class OnlineModel:
     def load(path: str | os.PathLike[str]) -> "OnlineModel":
         """The model that `NeighborModel.save` or `r4tings run --save-model` wrote to a local folder."""
         store = LocalStore(os.fspath(path))
-        metadata = read_metadata(store)
+        metadata = read_metadata(store, "NeighborModel")
         chain = Chain.of([revive(stage) for stage in metadata["stages"]])
         if len(chain.measurers) > 1:
             raise R4tingsError(
@@ -95,7 +95,7 @@ class OnlineModel:
 
     def predict(self, user: Any = None, items: Sequence[Any] = (), history: History | None = None) -> Result:
         """`item, prediction, neighbors, source` for each of `items`, in their order."""
-        model, hood, code = self._view(user, history)
+        (model, hood, code), items = self._view(user, history), _several(items)
         cells = hood.predict(np.full(len(items), code, np.int32), model._encode(1, items))
         rows = model._result(model._rows.predictions(cells))
         dropped = "none" if self._settings.cold_start == "drop" else None
@@ -144,7 +144,7 @@ class OnlineModel:
         return result
 
     def _encode(self, axis: int, given: Iterable[Any]) -> Codes:
-        known, given, unknown = self._codes[axis], list(given), self._shape[axis] - 1
+        known, given, unknown = self._codes[axis], _several(given), self._shape[axis] - 1
         found = codes([known.get(one, unknown) for one in given])
         for one in (given[at] for at in np.flatnonzero(found == unknown)):
             id_arrays.common_type(self._matrix.ids[axis].type, pa.scalar(one).type, ("user", "item")[axis])
@@ -189,7 +189,7 @@ class OnlineModel:
     def _read(self, history: History) -> tuple[list[Any], Any]:
         columns = self._chain.columns
         if columns.implicit:
-            history = dict.fromkeys(history, 1.0)
+            history = dict.fromkeys(_several(history), 1.0)
         if not isinstance(history, Mapping):
             raise R4tingsError("A history must be a dict of {item: rating}.")
         for item, rating in history.items():
@@ -246,6 +246,11 @@ def packed(ratings: pa.Table, labels: Sequence[str]) -> MemoryMatrix:
     types, faults = ratings.schema.types[:2], Faults()
     block, summary = assemble([piece for _, piece in split(ratings, types, labels, 1, faults)], types, faults)
     return MemoryMatrix(block.entries, summary.ids, summary.stats)
+
+
+def _several(ids: Any) -> list[Any]:
+    """A single id counts as a list of one, and a string is a single id."""
+    return list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
 
 
 def _coded(table: pa.Table, ids: id_arrays.Ids) -> Sparse:

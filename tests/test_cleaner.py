@@ -67,3 +67,10 @@ def test_one_account_that_rates_everything(spark, caplog):
     ]
     assert len(capped[0]) == 50 + 4_999
     assert capped[0] == capped[1] != capped[2]
+
+
+def test_repeated_booleans_and_decimals_merge_to_their_mean(spark):
+    ratings = frame(spark, [("a", "x", True), ("a", "x", False), ("b", "x", True)])
+    for kind in "boolean", "decimal(2, 1)":
+        cleaned = RatingCleaner().transform(ratings.withColumn("rating", ratings["rating"].cast(kind)))
+        assert by_pair(cleaned) == {("a", "x"): 0.5, ("b", "x"): 1}

@@ -71,3 +71,12 @@ def test_splits_part_the_rows_whatever_their_order(spark):
     assert user_split(ratings, 0.99)[0].count() == 40
     latest = user_split(ratings, 0.25, timestampCol="timestamp")[1]
     assert set(by_pair(table.groupby("user").head(1))) <= set(by_pair(latest))
+
+
+def test_times_that_cannot_be_ordered_and_ids_that_cannot_match_are_refused(spark):
+    table = pd.DataFrame({"user": 1, "item": [1, 2], "timestamp": ["2024-01-05", "01/05/2025"]})
+    for split in time_split, user_split:
+        with pytest.raises(R4tingsError, match="'01/05/2025'"):
+            split(frame(spark, table), timestampCol="timestamp")
+    with pytest.raises(R4tingsError, match="'user' is string in the lists but bigint"):
+        TopNEvaluator(test=frame(spark, table)).evaluate(ranked(spark, a="xy"))

@@ -13,6 +13,7 @@ from r4tings import EXAMPLE_RATINGS, OnlineModel, R4tingsError, synthetic
 from r4tings.bundled import PRESETS
 from r4tings.cli import main
 from r4tings.job.config import Config
+from r4tings.job.trial import Protocol, Trial
 from tests.support import by_pair
 
 CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
@@ -85,6 +86,7 @@ def test_failures_are_plain_and_leave_earlier_output_intact(cli, tmp_path, monke
         "There are no ratings": ["--ratings", tmp_path / "header.csv"],
         "k must be a whole number": ["--set", "predictor.k=0"],
         "one inside the other": ["--ratings", out / "predictions"],
+        "inside the other": ["--ratings", tmp_path / "o*"],
         "binary_threshold": ["--set", "measure=jaccard"],
     }
     for message, args in failures.items():
@@ -123,7 +125,7 @@ def test_explain_reads_like_prose_and_keeps_peers_private(cli, tmp_path):
 def test_clicks_pairs_and_every_table_of_a_config(cli, tmp_path):
     CLEAN[["user", "item"]].to_parquet(tmp_path / "clicks.parquet")
     assert "without the normalizer" in cli(
-        "run", "--ratings", tmp_path / "clicks.parquet", "--implicit", "--output", tmp_path / "a"
+        "run", "--ratings", tmp_path / "clicks.parquet", "--implicit", "--config=default", "--output", tmp_path / "a"
     )
     assert (pd.read_parquet(tmp_path / "a/predictions").score > 0).all()
     (tmp_path / "pairs.csv").write_text("user,item\nu4,i3\nnew,i3\n")
@@ -133,6 +135,27 @@ def test_clicks_pairs_and_every_table_of_a_config(cli, tmp_path):
         ("u4", "i3"): "neighbors",
         ("new", "i3"): "fallback",
     }
+
+
+def test_ids_in_flags_and_side_files_mean_the_ratings_ids(cli, tmp_path):
+    numbered = CLEAN.assign(user=CLEAN.user.str[1:].astype(int), item=CLEAN.item.str[1:].astype(int))
+    numbered[["rating", "item", "user"]].to_parquet("r.parquet")
+    job = ["run", f"--ratings={tmp_path}/r.parquet", "--user-col=3", "--item-col=2", f"--output={tmp_path}/out [1]"]
+    cli(*job, "--set=predictor.blockedItems=3,7")
+    assert set(pd.read_parquet("out [1]/predictions").item) & {3, 7, 8} == {8}
+    assert "integers, so 'abc' cannot" in cli("explain", f"--output={tmp_path}/out [1]", "--user=abc", status=2)
+    (tmp_path / "pairs.csv").write_text("user,item\n4,3\n")
+    cli(*job, f"--set=predictor.pairs={tmp_path}/pairs.csv")
+    assert list(by_pair(pd.read_parquet("out [1]/predictions"))) == [(4, 3)]
+    (tmp_path / "pairs.csv").write_text("user,item\nnew,3\n")
+    assert "integers, so 'new' cannot" in cli(*job, f"--set=predictor.pairs={tmp_path}/pairs.csv", status=2)
+
+
+def test_a_test_file_is_cleaned_and_kept_out_of_training(spark, tmp_path):
+    pd.concat([CLEAN[:5], CLEAN[5:6].assign(rating=np.inf)]).to_csv(tmp_path / "test.csv", index=False)
+    trial = Trial(spark, EXAMPLE_RATINGS, Config.load(), Protocol("user", 0.2, str(tmp_path / "test.csv"), 0, 10, None))
+    assert by_pair(trial.test) == by_pair(CLEAN[:5])
+    assert by_pair(trial.train.ratings) == by_pair(CLEAN[5:])
 
 
 class Page(HTMLParser):
@@ -163,15 +186,16 @@ def test_evaluate_and_tune(cli, tmp_path, monkeypatch):
     assert "<script>alert(1)</script>" in page.text
     assert "User <img src=x>" in page.text
 
-    printed = cli(
-        "tune", *given, "--grid", "predictor.k=1,20", "--grid", "measurer.maxNeighbors=30", "--metric", "rmse"
-    )
+    # The two have the same nDCG, so RMSE has to choose.
+    printed = cli("tune", *given, "--grid", "predictor.k=1,20", "--grid", "measurer.maxNeighbors=30")
     errors = {line.split()[1]: float(line.split()[2]) for line in printed.splitlines()[1:3]}
     assert errors["k=20"] < errors["k=1"]
     assert printed.count("pairs of ratings to compare") == 1
     best = Config.load(str(tmp_path / "best.toml")).chain()
     assert (best.predictor.getK(), best.measurers[0].getMaxNeighbors()) == (20, 30)
     assert "did not write it" in cli("tune", *given, "--best", tmp_path / "items.csv", status=2)
+    assert "nothing at 'nope.csv'" in cli("evaluate", *given, "--items=nope.csv", status=2)
+    assert "--top must be" in cli("evaluate", *given, "--top=0", status=2)
 
 
 def test_a_file_replaces_the_default_job_and_set_edits_it(tmp_path):
@@ -202,6 +226,7 @@ def test_a_file_replaces_the_default_job_and_set_edits_it(tmp_path):
         ("normaliser.method=none", "Did you mean 'normalizer'"),
         ("measure=cosin", "Did you mean 'cosine'"),
         ("input.delimeter=;", "Did you mean 'delimiter'"),
+        ("input.delimiter=1", "--delimiter must be text"),
         ("k=3", "table.key=value"),
         ("input.encoding=klingon", "--encoding"),
     ],

@@ -225,3 +225,18 @@ def test_learned_weights_equal_a_dense_ridge_regression(train, blocks):
     plain = np.nan_to_num(R) @ np.nan_to_num(expected).T
     scores = by_pair(NeighborPredictor(topN=1).transform(table), "score")
     assert scores == pytest.approx({pair: plain[pair] for pair in scores})
+
+
+def test_the_default_recommender_finds_neighbors_among_clicks(train):
+    clicks = NeighborRecommender(implicit=True).fit(train.drop("rating"))
+    assert all(row["score"] > 0 for row in clicks.recommend(1).collect())
+
+
+def test_the_wrong_kind_of_object_is_named(spark, tmp_path):
+    NeighborRecommender().save(str(tmp_path / "saved"))
+    for load in NeighborModel.load, OnlineModel.load:
+        with pytest.raises(R4tingsError, match="holds a NeighborRecommender"):
+            load(str(tmp_path / "saved"))
+    for call in NeighborRecommender().fit, CosineSimilarityMeasurer().transform:
+        with pytest.raises(R4tingsError, match="createDataFrame"):
+            call(long(R))

@@ -13,6 +13,7 @@ from r4tings import (
     CosineSimilarityMeasurer,
     PearsonSimilarityMeasurer,
     R4tingsError,
+    R4tingsWarning,
 )
 from tests import dense
 from tests.support import COLUMNS, long, measure, random_ratings, serve, square
@@ -237,3 +238,12 @@ def test_an_unknown_user_or_an_empty_history_gets_popular_items(group):
             (item, "popular") for item in dense.best_first((~np.isnan(r)).sum(0) * 1.0)[:3]
         ]
     assert predicted(model, 999, 999) == pytest.approx([np.nanmean(r)])
+
+
+def test_a_string_is_one_id_and_an_unknown_block_list_is_pointed_out():
+    table = long(random_ratings(3, items=14)).astype({"item": str})
+    model = serve(table, CosineSimilarityMeasurer(group="item"))
+    assert [row["item"] for row in model.predict(0, "12")] == ["12"]
+    assert [row["item"] for row in model.recommend(history={"1": 5}, allowed="12")] == ["12"]
+    with pytest.warns(R4tingsWarning, match="blockedItems"):
+        serve(table, CosineSimilarityMeasurer(), blockedItems=["1,2"])

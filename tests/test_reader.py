@@ -51,6 +51,8 @@ def test_real_data_as_shipped(spark, real_data, movielens, movietweetings, caplo
             "x,3.5,é,007\nx,4,b,7\n".encode("cp1252"),
             {"encoding": "cp1252", "userCol": "4", "itemCol": "3", "ratingCol": "2"},
         ),
+        ('user,review,item,rating\n007,"say \\"hi\\", ok",é,3.5\n7,"C:\\",b,4\n', {}),
+        pytest.param(f'user,item,rating,review\n007,é,3.5,"{"long " * 30_000}"\n7,b,4,\n', {}, id="long field"),
         ("a.b;c`d;score\n007;é;3,500\n7;b;4,000\n", {"decimal": ",", "userCol": "A.B", "itemCol": "c`d"}),
     ],
 )
@@ -63,9 +65,10 @@ def test_folders_globs_and_gzip(spark, tmp_path):
     assert by_pair(read(spark, tmp_path, "user,item,rating\n7,b,4\n", "b [1].csv")) == {("7", "b"): 4}
     for path in tmp_path, f"file://{tmp_path}/*.csv*":
         assert by_pair(read_ratings(spark, path)) == ROWS
-    (tmp_path / "c.csv").write_text("item,user,rating\nb,8,4\n")
-    with pytest.raises(R4tingsError, match="differs from the first"):
-        read_ratings(spark, tmp_path)
+    for header in "item,user,rating", "movieId,userId,rating":
+        (tmp_path / "c.csv").write_text(f"{header}\nb,8,4\n")
+        with pytest.raises(R4tingsError, match="differs from the first"):
+            read_ratings(spark, tmp_path, implicit=True)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +83,7 @@ def test_folders_globs_and_gzip(spark, tmp_path):
         ("user,item,rating\n" + "a,b,3\n" * 300 + 'a,"c,3\n', "--multiline"),
         (b"PK\x03\x04\x00\x00", "spreadsheet"),
         (b"PAR1\x00\x00", "not a whole parquet file"),
+        ('{"user": "a", "item": "b", "rating": 3}\n', "JSON"),
         ("", "empty"),
     ],
     ids=lambda value: str(value)[-25:],
@@ -148,3 +152,45 @@ def test_nanosecond_timestamps_settle_repeats(spark, tmp_path):
         tmp_path / "r.parquet"
     )
     assert by_pair(RatingCleaner().transform(read_ratings(spark, tmp_path / "r.parquet"))) == {("a", "x"): 5}
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+@pytest.mark.parametrize(
+    "folders", [(".", "2024"), ("2023", "2024/01"), ("a/day=1", "b/day=2"), ("x/day=1", "x/day=2")]
+)
+def test_every_subfolder_is_read(spark, tmp_path, save, folders):
+    for folder, half in zip(folders, (CLEAN[:16], CLEAN[15:]), strict=True):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        getattr(half, save)(tmp_path / folder / f"r.{save[3:]}", index=False)
+    (tmp_path / "_metadata").write_text("not ratings")
+    assert read_ratings(spark, tmp_path).count() == 31
+
+
+def test_parquet_files_may_differ_only_in_how_they_store_numbers(spark, tmp_path):
+    pd.DataFrame({"user": [1, 2], "item": "x", "rating": [3, 4]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame(columns=["user", "item", "rating"]).to_parquet(tmp_path / "0 no rows.parquet")
+    other, second = pd.DataFrame({"user": [2.0, None], "item": "x", "rating": 4.5}), tmp_path / "b [2].parquet"
+    other.to_parquet(second)
+    assert by_pair(RatingCleaner().transform(read_ratings(spark, tmp_path))) == {(1, "x"): 3, (2, "x"): 4.25}
+    for message, content in {
+        r"'rating' is bigint in .*a.parquet, but missing in .*b \[2\]": other.rename(columns={"rating": "stars"}),
+        "'user' is bigint in .* but string in": other.assign(user="u"),
+        r"b \[2\].parquet is not a whole parquet file": None,
+    }.items():
+        second.write_bytes(b"" if content is None else content.to_parquet())
+        with pytest.raises(R4tingsError, match=message):
+            read_ratings(spark, tmp_path)
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(R4tingsError, match="Delta table"):
+        read_ratings(spark, tmp_path)
+
+
+def test_a_changed_file_is_read_afresh(spark, tmp_path):
+    earlier = read(spark, tmp_path, "user,item,rating\na,b,3\n")
+    assert by_pair(read(spark, tmp_path, "user,item,rating\na,b,4\n")) == {("a", "b"): 4}
+    assert by_pair(earlier) == {("a", "b"): 3}
+
+
+def test_exported_nulls_are_no_ids_but_names_are(spark, tmp_path):
+    rows = read(spark, tmp_path, "user,item,rating\n1,NA,3\nNA,x,4\n\\N,x,4\n2,NULL,5\n").collect()
+    assert [row[:2] for row in rows] == [("1", "NA"), (None, "x"), (None, "x"), ("2", None)]

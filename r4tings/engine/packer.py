@@ -46,6 +46,12 @@ def pack(
     ids, stats, faults = workers.gather(parcels.where("size(to) = 1"), count, Summary.merge)
     size, row_homes = float(stats[0].count.sum()), homes(ids[0], count)
     matrix = BlockMatrix(
-        parcels.where("size(to) = 0"), lambda block: block.placed(ids, row_homes, count), count, size, ids, [lease], stats
+        parcels.where("size(to) = 0"),
+        lambda block: block.placed(ids, row_homes, count),
+        count,
+        size,
+        ids,
+        [lease],
+        stats,
     )
     return matrix, faults

@@ -38,9 +38,14 @@ class Scan(NamedTuple):
     rows: int
 
 
+def quoted(name: str) -> str:
+    """A column's name as Spark SQL writes it, dots and backticks included."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def column(name: str) -> Column:
-    """The column with exactly this name, dots and backticks included."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    """The column with exactly this name."""
+    return F.col(quoted(name))
 
 
 def scan(frame: DataFrame, names: Sequence[str]) -> Scan:

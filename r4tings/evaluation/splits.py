@@ -5,8 +5,8 @@ from pyspark.sql import functions as F
 
 from r4tings.engine.scans import column
 from r4tings.errors import R4tingsError
-from r4tings.stages.cleaner import moment
 from r4tings.stages.columns import type_of
+from r4tings.stages.times import moment
 
 _TEST = "r4tings_test"
 

@@ -10,7 +10,7 @@ from r4tings.engine.scans import column
 from r4tings.errors import R4tingsError
 from r4tings.evaluation.base import MetricsEvaluator
 from r4tings.stages import checks
-from r4tings.stages.columns import type_of
+from r4tings.stages.columns import check_same_ids, type_of
 from r4tings.stages.inputs import frame_of
 from r4tings.stages.params import Getter, Option, Setter
 from r4tings.stages.predictor_params import Source
@@ -74,6 +74,7 @@ class TopNEvaluator(MetricsEvaluator):
         )
         test = frame_of(self.getTest(), spark, "test") if self.isSet("test") else dataset
         columns.checkIds(test, "test ratings")
+        check_same_ids(dataset, test, columns.ids, ("lists", "test ratings"))
         if (least := self.getRelevantFrom()) is not None:
             test = test.where(self.number(test, columns.ratingCol, "Set ratingCol.") >= least)
         relevant = test.select(*map(column, columns.ids)).toDF("user", "item").distinct()
@@ -81,9 +82,10 @@ class TopNEvaluator(MetricsEvaluator):
             relevant.join(lists.groupBy("user", "item").agg(F.min("rank").alias("rank")), ["user", "item"], "left")
         )
         if both:
-            scores |= _variety(
-                lists, frame_of(self.getTrain(), spark, "train").select(*map(column, columns.ids)).toDF("user", "item")
-            )
+            train = frame_of(self.getTrain(), spark, "train")
+            columns.checkIds(train, "training ratings")
+            check_same_ids(dataset, train, columns.ids, ("lists", "training ratings"))
+            scores |= _variety(lists, train.select(*map(column, columns.ids)).toDF("user", "item"))
         return scores
 
     def _accuracy(self, relevant: DataFrame) -> dict[str, float]:

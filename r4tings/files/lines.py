@@ -3,23 +3,26 @@
 import codecs
 import csv
 import io
+import re
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from r4tings.engine import workers
 from r4tings.engine.workers import Batches
 from r4tings.errors import R4tingsError
+from r4tings.files.listing import Listing
 
 UNDECODABLE = (
     "The file is not {encoding} text. Name its encoding with --encoding: cp1252 for most "
     "Windows programs, utf-16 for Excel's Unicode text."
 )
+csv.field_size_limit(2**31 - 1)  # a review can be longer than the default
 _SCHEMA = pa.schema({"line": pa.string(), "undecodable": pa.bool_()})
 
 
-def read_lines(spark: SparkSession, path: str, encoding: str, quoted_by: str | None = None) -> DataFrame:
+def read_lines(files: Listing, encoding: str, quoted_by: str | None = None) -> DataFrame:
     """`line, undecodable`. With the delimiter as `quoted_by`, a quoted line break stays in its line.
 
     That, or an encoding other than UTF-8, has each file read whole by one task.
@@ -29,7 +32,9 @@ def read_lines(spark: SparkSession, path: str, encoding: str, quoted_by: str | N
         line = F.col("value")
         # Java's regular expressions see a replacement character where the bytes hold none.
         broken = line.contains("\0") | (line.rlike("\ufffd") & ~line.contains("\ufffd"))
-        return spark.read.text(path).select(line.alias("line"), broken.alias("undecodable"))
+        return (
+            files.reader().text(files.pattern).select(_standard_quotes(line).alias("line"), broken.alias("undecodable"))
+        )
 
     def decode(batches: Batches) -> Batches:
         for content in (content for batch in batches for content in batch.column(0).to_pylist()):
@@ -40,7 +45,8 @@ def read_lines(spark: SparkSession, path: str, encoding: str, quoted_by: str | N
             else:
                 yield pa.record_batch([lines, ["\0" in line for line in lines]], schema=_SCHEMA)
 
-    return workers.emit(spark.read.text(path, wholetext=True).select(F.col("value").cast("binary")), decode, _SCHEMA)
+    contents = files.reader().text(files.pattern, wholetext=True).select(F.col("value").cast("binary"))
+    return workers.emit(contents, decode, _SCHEMA)
 
 
 def first_lines(lines: DataFrame, encoding: str) -> list[str] | None:
@@ -51,6 +57,10 @@ def first_lines(lines: DataFrame, encoding: str) -> list[str] | None:
         return None
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise R4tingsError("This is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
+    if re.match(rb'\s*\[?\s*\{\s*"[^"]+"\s*:', start):
+        raise R4tingsError(
+            "This is JSON. Save it as CSV or parquet, such as with spark.read.json(...).write.parquet(...)."
+        )
     if any(row[1] for row in rows):
         raise R4tingsError(UNDECODABLE.format(encoding=encoding))
     return [bytes(row[0]).decode() for row in rows]
@@ -73,6 +83,12 @@ def split(line: Column, delimiter: str, width: int) -> Column:
     return F.when(line.contains('"'), quoted).otherwise(
         F.split(line, "\\|" if delimiter == "|" else delimiter if delimiter in ",;\t " else f"\\Q{delimiter}\\E")
     )
+
+
+def _standard_quotes(line: Column) -> Column:
+    r"""Spark's own CSV writer puts \" for a quote inside a field, where everyone else doubles it."""
+    escaped = line.contains('\\"') & line.rlike(r'\\"[^,;\t|:]') & ~line.rlike(r'(?<!\\)""[^,;\t|:]')
+    return F.when(escaped, F.replace(line, F.lit('\\"'), F.lit('""'))).otherwise(line)
 
 
 def _records(text: str, delimiter: str | None) -> list[str]:

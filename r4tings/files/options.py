@@ -28,6 +28,10 @@ _NAMES = {
         "date",
     ],
 }
+ANY_NAME = (
+    rf"(?i)^(({_USERS}|{_ITEMS})[\W_]?(id|name|title)?|[ui]id|isbn|asin|sku|title|ratings?|stars?|score|timestamp)$"
+)
+"""A pattern for a field that is a column's name, and so belongs to a header."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise R4tingsError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if not isinstance(self.delimiter, str | None):
+            raise R4tingsError(f"--delimiter must be text, such as ';' or 'tab', not {self.delimiter!r}.")
         for name in ("implicit", "header", "multiline"):
             if not isinstance(getattr(self, name), bool | None):
                 raise R4tingsError(f"{name} must be true or false, not {getattr(self, name)!r}.")

@@ -5,12 +5,11 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from r4tings.engine.leases import attach, attached
 from r4tings.engine.scans import Files
-from r4tings.errors import R4tingsError
+from r4tings.files.listing import Listing
 from r4tings.files.options import ReadOptions
 from r4tings.files.parquet import read_parquet
 from r4tings.files.text import read_text
@@ -41,18 +40,6 @@ def read_ratings(spark: SparkSession, path: str | os.PathLike[str], **options: A
 
 def read_columns(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
     """A column for each role, and what the file calls it."""
-    if os.path.exists(path):
-        path = "".join("\\" + mark if mark in "*?[]{}\\" else mark for mark in path)
-    uris = _files(spark, path)
-    read = None if uris[0].endswith((".parquet", ".parq", ".pq")) else read_text(spark, path, options)
-    return read or read_parquet(spark, path, uris, options)
-
-
-def _files(spark: SparkSession, path: str) -> list[str]:
-    try:
-        uris = sorted(spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(path).inputFiles())
-    except AnalysisException:
-        raise R4tingsError(f"There is nothing at '{path}'. Check the path.") from None
-    if not uris:
-        raise R4tingsError(f"There are no ratings: '{path}' is empty. (Spark skips names that begin with _ or a dot.)")
-    return uris
+    files = Listing.of(spark, path)
+    read = None if files.uris[0].endswith((".parquet", ".parq", ".pq")) else read_text(files, options)
+    return read or read_parquet(files, options)

@@ -17,17 +17,25 @@ _TIME = re.compile(r"\d{9,19}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d{1,4}[-/.]\d{1,2}[
 PADDING = " \u00a0\ufeff\r"
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "\\n")
 """What people and programs write for no rating, in lower case."""
+NO_ID = ("\\N", "NULL", "#N/A")
+"""What databases and spreadsheets write for no id."""
+NO_NUMBER = (*NO_ID, "NA", "N/A", "null", "None", "NaN", "nan")
+"""These too mean no id where the other ids are numbers. Among names they could be real."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`skipped` lines are the title and header; `names` are empty without a header."""
+    """`skipped` lines are the title and header; `names` are empty without a header.
+
+    `numbered` are the roles whose values are whole numbers.
+    """
 
     delimiter: str
     width: int
     skipped: Sequence[str]
     names: Sequence[str]
     roles: dict[str, int]
+    numbered: set[str]
 
 
 def fields(line: str, delimiter: str) -> list[str]:
@@ -52,7 +60,8 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
         # A title has one field, or at least no number where the data has one.
         start = next((n for n, row in enumerate(rows) if not _is_title(row, width)), 0)
         if not (_looks_like_header(rows[start:], options) if options.header is None else options.header):
-            return Layout(delimiter, width, lines[:start], (), _by_position(rows[start:], width, options))
+            roles = _by_position(rows[start:], width, options)
+            return Layout(delimiter, width, lines[:start], (), roles, _numbered(rows[start:], roles))
         header = start
     names = rows[header]
     if (
@@ -62,7 +71,13 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
         and body[0][0]
     ):
         names = ["", *names]  # R numbers its rows, and leaves their column out of the header.
-    return Layout(delimiter, len(names), lines[: header + 1], names, assign(names, options))
+    roles = assign(names, options)
+    return Layout(delimiter, len(names), lines[: header + 1], names, roles, _numbered(rows[header + 1 :], roles))
+
+
+def _numbered(rows: Sequence[Sequence[str]], roles: dict[str, int]) -> set[str]:
+    given = {role: {row[n] for row in rows if len(row) > n} - {"", *NO_NUMBER} for role, n in roles.items()}
+    return {role for role, values in given.items() if values and all(map(str.isdecimal, values))}
 
 
 def _delimiter(lines: Sequence[str], options: ReadOptions) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -41,6 +42,10 @@ class Store(ABC):
     @abstractmethod
     def delete(self, path: str) -> None:
         """Remove a folder and all in it, if it is there."""
+
+    def table(self, spark: Any, name: str) -> Any:
+        """The parquet table in a folder, as a DataFrame."""
+        return spark.read.parquet(literal(f"{self.uri}/{name}"))
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -129,6 +134,11 @@ class HadoopStore(Store):
 
     def delete(self, path: str) -> None:
         self._files.delete(self._path(path), True)
+
+
+def literal(path: str) -> str:
+    """The glob that matches only this path. Spark takes every path that it reads for a glob."""
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
 
 
 def store_at(path: str, spark: Any = None) -> Store:

@@ -1,31 +1,38 @@
 """Reading delimited text."""
 
 import re
+import uuid
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from r4tings.engine.leases import Lease, attach
 from r4tings.files import lines as text_lines
-from r4tings.files.options import ReadOptions
-from r4tings.files.sniffing import PADDING, Layout, sniff
+from r4tings.files.listing import Listing
+from r4tings.files.options import ANY_NAME, ReadOptions
+from r4tings.files.sniffing import NO_ID, NO_NUMBER, PADDING, Layout, sniff
 from r4tings.files.values import Check, enforce, rating_from
 
 
-def read_text(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]] | None:
+def read_text(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str, str]] | None:
     """A column for each role, and what the file calls it. None if the file turns out to be parquet."""
-    lines = text_lines.read_lines(spark, path, options.encoding)
+    lines = text_lines.read_lines(files, options.encoding)
     first = text_lines.first_lines(lines, options.encoding)
     if first is None:
         return None
     layout = sniff(first, options)
     unclosed = text_lines.open_quote(layout.delimiter)
     if options.multiline or any(re.search(unclosed, line) for line in first):
-        lines = text_lines.read_lines(spark, path, options.encoding, layout.delimiter)
+        lines = text_lines.read_lines(files, options.encoding, layout.delimiter)
         layout = sniff(text_lines.first_lines(lines, options.encoding) or [], options)
-    rows, checks = _parse(lines, layout, options, unclosed)
+    rows, checks = _parse(lines, layout, options, unclosed, len(files.uris) > 1)
+    # Spark caches by plan, so an earlier reading of these files would answer for an unmarked one.
+    rows = rows.where(F.lit(uuid.uuid4().hex).isNotNull())
     lease = Lease(rows)
     columns = {role: F.col(role) for role in layout.roles}
+    for role in ("user", "item"):
+        missing = NO_NUMBER if role in layout.numbered else NO_ID
+        columns[role] = F.when(~columns[role].isin(list(missing)), columns[role])
     if "rating" in columns:
         columns["rating"], rating_checks = rating_from(F.col("rating"), options)
         checks += rating_checks
@@ -39,7 +46,9 @@ def trimmed(text: Column, padding: str = PADDING + "\t") -> Column:
     return F.nullif(F.btrim(text, F.lit(padding)), F.lit(""))
 
 
-def _parse(lines: DataFrame, layout: Layout, options: ReadOptions, unclosed: str) -> tuple[DataFrame, list[Check]]:
+def _parse(
+    lines: DataFrame, layout: Layout, options: ReadOptions, unclosed: str, several: bool
+) -> tuple[DataFrame, list[Check]]:
     """The fields as text, beside a column for each thing that can be wrong with a line."""
     line, fields, delimiter = F.col("line"), F.col("fields"), layout.delimiter
     skipped = [title.strip(PADDING) for title in layout.skipped]
@@ -52,6 +61,9 @@ def _parse(lines: DataFrame, layout: Layout, options: ReadOptions, unclosed: str
     last = max(layout.roles[role] for role in options.needed)
     surplus = trimmed(F.concat_ws("", F.slice(fields, layout.width + 1, 99))).isNotNull()
     names = [name.lower() for name in layout.names]
+    named = [F.lower(values[role]).isin(names) for role in ("user", "item")]
+    if several:
+        named = [known | values[role].rlike(ANY_NAME) for known, role in zip(named, ("user", "item"), strict=True)]
     faults = {
         "undecodable": (F.col("undecodable"), text_lines.UNDECODABLE.format(encoding=options.encoding)),
         "unclosed": (
@@ -64,7 +76,7 @@ def _parse(lines: DataFrame, layout: Layout, options: ReadOptions, unclosed: str
             "Quote fields that hold the delimiter, or set --delimiter.",
         ),
         "heading": (
-            F.lower(values["user"]).isin(names) & F.lower(values["item"]).isin(names),
+            named[0] & named[1],
             "The header {!r} differs from the first. Give every file the same columns.",
         ),
     }

@@ -13,15 +13,22 @@ from r4tings.files.options import ReadOptions
 from r4tings.files.reader import read_columns
 
 
-def read_titles(spark: SparkSession, path: str | None, items: Iterable[Any], encoding: str = "utf-8") -> dict[str, str]:
+def read_titles(spark: SparkSession, path: str | None, encoding: str = "utf-8") -> DataFrame | None:
+    """An item file, for `titles_of`."""
+    return None if path is None else _columns(spark, path, encoding)
+
+
+def titles_of(table: DataFrame | None, items: Iterable[Any]) -> dict[str, str]:
     """The titles of these items, by id as text."""
-    if path is None:
+    if table is None:
         return {}
-    rows = _columns(spark, path, encoding).select(F.col("item").cast("string"), F.col("user").cast("string"))
+    rows = table.select(F.col("item").cast("string"), F.col("user").cast("string"))
     wanted = rows.where(F.col("item").isin([str(item) for item in items]))
     titles = {item: title for item, title in wanted.collect() if title}
     if not titles:
-        warnings.warn(f"{path} has no title for these items. Check that its ids match.", R4tingsWarning, stacklevel=2)
+        warnings.warn(
+            "The item file has no title for these items. Check that its ids match.", R4tingsWarning, stacklevel=2
+        )
     return titles
 
 

@@ -7,8 +7,8 @@ from html import escape
 Points = Sequence[tuple[float, float]]
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#666666", "#000000")
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _MARGIN = 520, 290, 58, 44, 14
-_LEGEND_LINE = 17
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _MARGIN = 520, 290, 66, 46, 16
+_LEGEND_LINE = 20
 
 
 def chart(series: Mapping[str, Points], x_label: str, y_label: str, order: Sequence[str] = ()) -> str:
@@ -59,7 +59,7 @@ def chart(series: Mapping[str, Points], x_label: str, y_label: str, order: Seque
     label = escape(f"{y_label} against {x_label}")
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}" role="img" aria-label="{label}" '
-        f'font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="white"/>{"".join(marks)}</svg>'
+        f'font-family="sans-serif" font-size="14"><rect width="100%" height="100%" fill="white"/>{"".join(marks)}</svg>'
     )
 
 

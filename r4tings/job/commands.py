@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from r4tings.errors import R4tingsError
+from r4tings.files.titles import read_titles
 from r4tings.job import compare, report
 from r4tings.job.config import Config
 from r4tings.job.example import run_example
@@ -55,33 +56,30 @@ def tune(args: Namespace, flags: Mapping[str, Any]) -> None:
     """Score a grid, and write the winner."""
     _refuse_to_replace(args.best, _BEST, "--best")
     metric = args.metric.lower()
-    outcome, trial = _score(args, compare.grid(Config.load(args.config, args.set).edited(flags), args.grid), metric)
+    outcome = _score(args, compare.grid(Config.load(args.config, args.set).edited(flags), args.grid), metric)
     heading = f"{_BEST}: {metric} {outcome.best.metrics[metric]:.4f}\n\n"
-    args.best.write_text(heading + trial.train.suited(outcome.config).toml(), encoding="utf-8")
+    args.best.write_text(heading + outcome.config.toml(), encoding="utf-8")
     print(f"Best by {metric}: {outcome.best.name}. Wrote {args.best}")
 
 
-def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> tuple[compare.Outcome, Trial]:
+def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compare.Outcome:
     compare.check(configs, metric)
     _refuse_to_replace(args.report, _PAGE, "--report")
-    spark, evaluating = spark_session(args.verbose), args.command == "evaluate"
-    progress, protocol = (
-        Progress(spark),
-        Protocol(args.split, args.test_fraction, args.test, args.seed, args.top, args.relevant),
-    )
+    protocol = Protocol(args.split, args.test_fraction, args.test, args.seed, args.top, args.relevant)
+    spark, evaluating, first = spark_session(args.verbose), args.command == "evaluate", next(iter(configs.values()))
+    progress = Progress(spark)
     with progress.phase("read and split"):
-        trial = Trial(spark, args.ratings, next(iter(configs.values())), protocol)
+        titles = read_titles(spark, args.items, first.encoding)
+        trial = Trial(spark, args.ratings, first, protocol)
     outcome, yardsticks = compare.compare(trial, configs, metric, progress, curves_for_all=evaluating), []
     if evaluating:
         with progress.phase("biases, popularity and ALS"):
             yardsticks = trial.yardsticks()
     print(report.text_table([*outcome.scores, *yardsticks]))
-    page = report.html_page(
-        f"r4tings {args.command}: {Path(args.ratings).name}", trial, outcome, yardsticks, args.items
-    )
+    page = report.html_page(f"r4tings {args.command}: {Path(args.ratings).name}", trial, outcome, yardsticks, titles)
     args.report.write_text(page, encoding="utf-8")
     print(f"Wrote {args.report}")
-    return outcome, trial
+    return outcome
 
 
 def _refuse_to_replace(file: Path, beginning: str, flag: str) -> None:

@@ -70,7 +70,7 @@ def compare(
 ) -> Outcome:
     """Score each config. One that differs from the last only in its predictor reuses its table."""
     scores: list[Score] = []
-    best, model, previous, sign = None, None, None, -1 if metric in ERRORS else 1
+    best, model, previous = None, None, None
     for name, config in configs.items():
         with progress.phase(name):
             started = time.perf_counter()
@@ -79,12 +79,17 @@ def compare(
             scores.append(trial.score_model(name, model, started))
             if curves_for_all:
                 _trace_k(trial, model, scores[-1])
-        if best is None or sign * scores[-1].metrics[metric] > sign * best.best.metrics[metric]:
+        if best is None or _merit(scores[-1], metric) > _merit(best.best, metric):
             best = Outcome(scores, scores[-1], config, model)
     assert best is not None
     if not curves_for_all:
         _trace_k(trial, best.model, best.best)
     return best
+
+
+def _merit(score: Score, metric: str) -> tuple[float, float]:
+    """Higher is better. RMSE settles ties, such as those between values of k, which lists do not depend on."""
+    return round(score.metrics[metric], 12) * (-1 if metric in ERRORS else 1), -score.metrics.get("rmse", 0)
 
 
 def _trace_k(trial: Trial, model: NeighborModel, score: Score) -> None:

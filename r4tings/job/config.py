@@ -26,21 +26,21 @@ MEASURES: dict[str, type[Measurer]] = {
 }
 _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _SAID_ONCE = ("userCol", "itemCol", "ratingCol", "timestampCol", "labels", "implicit")
+ID_LISTS = ("ids", "allowedItems", "blockedItems")
 _TOP_N = 10
 
 
 @dataclass(frozen=True)
 class Config:
-    """Tables of Param values. `builtin` says that this is the default job, whatever --set changed."""
+    """Tables of Param values."""
 
     tables: Mapping[str, Mapping[str, Any]]
-    builtin: bool = False
 
     @staticmethod
     def load(source: str | None = None, edits: Sequence[str] = ()) -> "Config":
         """A TOML file or the name of a preset, by default `default`, with `table.key=value` edits."""
-        config = Config({}, builtin=source is None)
-        if not (tables := read_toml(source or "default")):
+        config = Config({})
+        if not (tables := read_toml(source)):
             raise R4tingsError(f"{source} is empty. Leave --config out for the default job, or start from a preset.")
         for table, values in tables.items():
             if table == "measure":
@@ -62,11 +62,11 @@ class Config:
         for name, value in values.items():
             table, _, key = name.partition(".")
             tables.setdefault("input" if key in _SAID_ONCE else table, {})[key] = value
-        return Config({name: tables[name] for name in TABLES if name in tables}, self.builtin)
+        return Config({name: tables[name] for name in TABLES if name in tables})
 
     def without(self, table: str) -> "Config":
         """A copy that lacks a table."""
-        return Config({name: values for name, values in self.tables.items() if name != table}, self.builtin)
+        return Config({name: values for name, values in self.tables.items() if name != table})
 
     def read_options(self) -> dict[str, Any]:
         """The keywords for `read_ratings`."""
@@ -75,6 +75,11 @@ class Config:
             raise R4tingsError(f"[input] has no key '{key}'. {suggestion(key, _READ_OPTIONS)}")
         ReadOptions(**options)
         return options
+
+    @property
+    def encoding(self) -> str:
+        """The encoding of text files."""
+        return ReadOptions(**self.read_options()).encoding
 
     def chain(self, **columns: Any) -> Chain:
         """The stages, with every key and value checked."""
@@ -131,9 +136,9 @@ class Config:
             raise R4tingsError(f"In [{table}]: {error}") from None
 
 
-def read_toml(source: str) -> dict[str, Any]:
-    """The tables of a file, or of the preset with this name."""
-    file = Path(source) if Path(source).is_file() else PRESETS.get(source)
+def read_toml(source: str | None) -> dict[str, Any]:
+    """The tables of a file, of the preset with this name, or of the default job."""
+    file = Path(source) if source and Path(source).is_file() else PRESETS.get(source or "default")
     if file is None:
         raise R4tingsError(
             f"There is no config file or preset '{source}'. The presets are {', '.join(sorted(PRESETS))}."
@@ -154,7 +159,8 @@ def parse_edit(edit: str) -> tuple[str, Any]:
     name = "measurer.measure" if name == "measure" else name
     if not equals or "." not in name:
         raise R4tingsError(f"'{edit}' is not of the form table.key=value, such as measurer.group=user.")
-    return name, parse_value(text)
+    bare_list = name.partition(".")[2] in (*ID_LISTS, "labels") and "," in text and text[0] != "["
+    return name, parse_value(f"[{text}]" if bare_list else text)
 
 
 def parse_value(text: str) -> Any:

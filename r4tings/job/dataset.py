@@ -1,20 +1,25 @@
 """Reading and cleaning a command's ratings, and fitting its settings to their columns."""
 
-import logging
+import contextlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
+from r4tings.engine.leases import attach
 from r4tings.engine.scans import column
+from r4tings.errors import R4tingsError
 from r4tings.files.reader import read_ratings
-from r4tings.job.config import Config
+from r4tings.files.values import Check, enforce
+from r4tings.job.config import ID_LISTS, Config
 from r4tings.stages.chain import Chain
 from r4tings.stages.columns import RatingColumns
 from r4tings.stages.inputs import Prepared, prepare
 
-log = logging.getLogger("r4tings")
-_ID_LISTS = ("ids", "allowedItems", "blockedItems")
+_INTEGER = r"^-?\d{1,19}$"
+_NOT_A_NUMBER = "The ratings' {} ids are integers, so {{!r}} cannot be one. Check the id."
 
 
 @dataclass(frozen=True)
@@ -50,20 +55,13 @@ class Dataset:
         """The sum of the ratings, by which a later command can tell that they have changed."""
         return float(self.prepared.matrix.stats[0].total.sum())
 
-    def suited(self, config: Config) -> Config:
-        """The config to run. The default job does not center ratings that are all the same."""
-        if config.builtin and "normalizer" in config.tables and self.prepared.matrix.stats[1].overall.flat[0]:
-            log.info("Every rating is the same, so they are compared as they are, without the normalizer.")
-            return config.without("normalizer")
-        return config
-
     def chain(self, config: Config) -> Chain:
         """The config's stages, with listed ids and pairs in the type of these ratings' ids."""
-        chain = config.chain(**vars(self.columns) | {"labels": None})
+        chain = config.chain(**vars(self.columns) | {"labels": None}).suited(self.ratings)
         sides = {"allowedItems": "item", "blockedItems": "item"}
         for stage in (*chain.measurers, chain.predictor):
             own = chain.predictor.getRankFor() if stage is chain.predictor else stage.valueOf("group")
-            for name in _ID_LISTS:
+            for name in ID_LISTS:
                 if stage.hasParam(name) and stage.isSet(name):
                     stage.setParams(**{name: [self.id_of(one, sides.get(name, own)) for one in stage.valueOf(name)]})
         for name in ("pairs", "histories"):
@@ -75,17 +73,36 @@ class Dataset:
 
     def id_of(self, given: Any, side: str) -> Any:
         """An id from a config or a flag, as a string or an integer like the ratings' own."""
-        is_text = self.ratings.schema[self.columns.ids[side == "item"]].dataType.typeName() == "string"
-        return int(given) if not is_text and str(given).lstrip("-").isdecimal() else str(given)
+        if self._is_text(side):
+            return str(given)
+        if not re.fullmatch(_INTEGER, str(given)):
+            raise R4tingsError(_NOT_A_NUMBER.format(side).format(str(given)))
+        return int(given)
 
     def beside(self, path: str, config: Config, ids_only: bool) -> DataFrame:
         """Another file, read like the ratings and given their column names and id types."""
-        options = config.read_options() | {"timestampCol": None} | ({"implicit": True} if ids_only else {})
-        frame = read_ratings(self.ratings.sparkSession, path, **options)
+        options = config.read_options() | {"timestampCol": None}
+        frame = (
+            self._read_pairs(path, options) if ids_only else read_ratings(self.ratings.sparkSession, path, **options)
+        )
         names = self.columns.ids if ids_only else self.columns.names
         values = [column(name) for name in frame.columns[: len(names)]]
-        for n, name in enumerate(self.columns.ids):
-            kind = self.ratings.schema[name].dataType.simpleString()
-            if (kind == "string") != (frame.dtypes[n][1] == "string"):
-                values[n] = values[n].cast("string" if kind == "string" else "long")
-        return frame.select(*(value.alias(name) for value, name in zip(values, names, strict=True)))
+        for n, side in enumerate(("user", "item")):
+            if self._is_text(side):
+                values[n] = values[n].cast("string")
+            elif frame.dtypes[n][1] == "string":
+                enforce(frame, [Check(F.when(~values[n].rlike(_INTEGER), values[n]), _NOT_A_NUMBER.format(side))])
+                values[n] = values[n].cast("long")
+        return attach(frame.select(*(value.alias(name) for value, name in zip(values, names, strict=True))), frame)
+
+    def _read_pairs(self, path: str, options: dict[str, Any]) -> DataFrame:
+        """Pairs are laid out otherwise than ratings, so a header of their own counts for more than positions."""
+        spark, options = self.ratings.sparkSession, options | {"implicit": True, "ratingCol": None}
+        positions = {key: None for key in ("userCol", "itemCol") if str(options.get(key)).isdecimal()}
+        if positions:
+            with contextlib.suppress(R4tingsError):
+                return read_ratings(spark, path, **options | positions | {"header": True})
+        return read_ratings(spark, path, **options)
+
+    def _is_text(self, side: str) -> bool:
+        return self.ratings.schema[self.columns.ids[side == "item"]].dataType.typeName() == "string"

@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 from r4tings.engine.scans import column
 from r4tings.errors import R4tingsError
 from r4tings.files.stores import store_at
-from r4tings.files.titles import read_titles
+from r4tings.files.titles import read_titles, titles_of
 from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
 from r4tings.job.run import OUTPUT, SUMMARY
@@ -33,7 +33,7 @@ def explain(
     summary = json.loads(store.read(SUMMARY))
     config = Config(summary["settings"])
     if "model" in store.names():
-        data = Dataset.of(spark.read.parquet(f"{store.uri}/model/ratings"), config.without("cleaner"))
+        data = Dataset.of(store.table(spark, "model/ratings"), config.without("cleaner"))
     else:
         data = Dataset.load(spark, ratings or summary["ratings"], config)
     if data.counts["kept"] != summary["counts"]["ratings"] or not math.isclose(data.total, summary["ratings_sum"]):
@@ -42,9 +42,9 @@ def explain(
             "Give the ones it read with --ratings, or run with --save-model, which keeps them."
         )
     chain, columns = data.chain(config), data.columns
-    tables = {name: spark.read.parquet(f"{store.uri}/{name}") for name in TABLES[: len(chain.measurers)]}
+    tables = {name: store.table(spark, name) for name in TABLES[: len(chain.measurers)]}
     predictor = chain.predictorFor(tables, ratings=data.ratings, pairs=None)
-    listed = spark.read.parquet(f"{store.uri}/predictions").where(column(columns.userCol) == data.id_of(user, "user"))
+    listed = store.table(spark, "predictions").where(column(columns.userCol) == data.id_of(user, "user"))
     rows = sorted(
         listed.collect(), key=lambda row: row[-1] if len(row) > 5 else -row[2] if isinstance(row[2], float) else 0
     )
@@ -58,9 +58,10 @@ def explain(
         for of in ["score"] * bool(places) + ["prediction"]
     }
     mentioned = {*chosen, *(row[3] for found in parts.values() for row in found)}
-    titles = read_titles(spark, items, mentioned, config.read_options().get("encoding", "utf-8"))
+    titles = titles_of(read_titles(spark, items, config.encoding), mentioned)
+    numbered = places if predictor.getRankFor() == "user" else {}  # other ranks are places in the items' lists
     for one in chosen:
-        yield f"\n{f'{places[one]}. ' if one in places else ''}{titled(one, titles)}"
+        yield f"\n{f'{places[one]}. ' if one in numbered else ''}{titled(one, titles)}"
         for of, found in parts.items():
             lines = reasons(
                 [row for row in found if row[1] == one], chain.measurers[0].getGroup(), titles, columns.labels

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from html import escape
 from itertools import accumulate
 
-from r4tings.files.titles import read_titles
+from pyspark.sql import DataFrame
+
+from r4tings.files.titles import titles_of
 from r4tings.job.charts import Points, chart
 from r4tings.job.compare import METRICS, Outcome
 from r4tings.job.trial import Score, Trial
@@ -31,7 +33,7 @@ def text_table(scores: Sequence[Score]) -> str:
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
 
 
-def html_page(title: str, trial: Trial, outcome: Outcome, yardsticks: Sequence[Score], items: str | None) -> str:
+def html_page(title: str, trial: Trial, outcome: Outcome, yardsticks: Sequence[Score], items: DataFrame | None) -> str:
     """The report. Every id, title and name in it is escaped."""
     scores, top = [*outcome.scores, *yardsticks], trial.protocol.top
     head, *rows = _cells(scores)
@@ -104,9 +106,9 @@ def _cumulative(shares: Sequence[float]) -> Points:
     return [(n / len(shares), total) for n, total in enumerate(accumulate(shares, initial=0.0))]
 
 
-def _samples(trial: Trial, outcome: Outcome, items: str | None) -> str:
+def _samples(trial: Trial, outcome: Outcome, items: DataFrame | None) -> str:
     """The top items of a light, a typical and a heavy user, with the parts of their scores."""
-    matrix, model, spark = trial.train.prepared.matrix, outcome.model, trial.test.sparkSession
+    matrix, model = trial.train.prepared.matrix, outcome.model
     order = matrix.counts[0].argsort(kind="stable")
     users = (
         matrix.ids[0]
@@ -118,8 +120,7 @@ def _samples(trial: Trial, outcome: Outcome, items: str | None) -> str:
         sorted(recommended.collect(), key=lambda row: row["rank"]),
         model.explain(recommended, "score").collect(),
     )
-    encoding = outcome.config.read_options().get("encoding", "utf-8")
-    titles = read_titles(spark, items, {row[n] for row in parts for n in (1, 3)}, encoding)
+    titles = titles_of(items, {row[n] for row in parts for n in (1, 3)})
     page = ""
     for user in dict.fromkeys(users):
         page += f"<section><h3>User {escape(str(user))}</h3>"

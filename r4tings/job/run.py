@@ -2,8 +2,10 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import unquote
 
@@ -40,7 +42,6 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
     with publishing(store, OUTPUT) as work:
         with progress.phase("read"):
             data = Dataset.load(spark, ratings, config)
-        config = data.suited(config)
         chain, counts = data.chain(config), data.prepared.matrix.shape
         with progress.phase("similarities"):
             tables = chain.measure(data.ratings)
@@ -94,8 +95,8 @@ def _refuse_overlap(spark: SparkSession, output: Store, inputs: Sequence[str]) -
     for path in inputs:
         if "://" in path and not hasattr(spark, "_jvm") and not path.startswith("file:"):
             continue
-        inside, outside = store_at(path, spark).uri + "/", output.uri + "/"
-        if inside.startswith(outside) or outside.startswith(inside):
+        steps = zip(output.uri.rstrip("/").split("/"), store_at(path, spark).uri.rstrip("/").split("/"), strict=False)
+        if all(own == given or fnmatchcase(own, re.sub(r"\{.*\}", "*", given)) for own, given in steps):
             raise R4tingsError(
                 f"The output {unquote(output.uri)} and the input {path} are one inside the other. "
                 "Choose an output folder elsewhere."

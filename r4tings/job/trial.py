@@ -1,5 +1,6 @@
 """One split of the ratings, and scoring anything on it."""
 
+import logging
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from r4tings.engine.leases import Lease
-from r4tings.engine.scans import column
+from r4tings.engine.scans import column, quoted
 from r4tings.errors import R4tingsError
 from r4tings.evaluation.als import AlsBaseline
 from r4tings.evaluation.rating import RatingEvaluator
@@ -19,6 +20,7 @@ from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
 from r4tings.stages.model import NeighborModel
 
+log = logging.getLogger("r4tings")
 _TAIL_STEPS = 20
 
 
@@ -32,6 +34,10 @@ class Protocol:
     seed: int
     top: int
     relevant: float | None
+
+    def __post_init__(self) -> None:
+        if self.top < 1:
+            raise R4tingsError(f"--top must be at least 1, not {self.top}.")
 
 
 @dataclass
@@ -49,11 +55,12 @@ class Trial:
 
     def __init__(self, spark: SparkSession, path: str, config: Config, protocol: Protocol) -> None:
         data, self.protocol = Dataset.load(spark, path, config), protocol
+        parts = _split(data, config, protocol)
         train, test = (
             frame.select(*map(column, data.columns.names)).toDF(*("user", "item", "rating")[: len(data.columns.names)])
-            for frame in _split(data, config, protocol)
+            for frame in parts
         )
-        self._leases = [data, Lease(train), Lease(test)]
+        self._leases = [data, parts, Lease(train), Lease(test)]
         self.test, self.held_out = test, test.count()
         if not self.held_out:
             raise R4tingsError("The split held out no ratings. Raise --test-fraction, or choose another --split.")
@@ -77,7 +84,7 @@ class Trial:
 
     def fit(self, config: Config, fitted: NeighborModel | None = None) -> NeighborModel:
         """The config's model. `fitted` lends its tables, if only the predictor differs."""
-        chain = self.train.chain(self.train.suited(config))
+        chain = self.train.chain(config)
         return NeighborModel.of(
             chain, self.train.ratings, fitted.tables if fitted else chain.measure(self.train.ratings)
         )
@@ -141,7 +148,11 @@ class Trial:
 
 def _split(data: Dataset, config: Config, protocol: Protocol) -> tuple[DataFrame, DataFrame]:
     if protocol.test:
-        return data.ratings, data.beside(protocol.test, config, ids_only=False)
+        test = Dataset.of(data.beside(protocol.test, config, ids_only=False), config.without("cleaner")).ratings
+        same = [data.ratings[quoted(name)] == test[quoted(name)] for name in data.columns.ids]
+        if shared := data.ratings.join(test, same, "left_semi").count():
+            log.info(f"{shared:,} ratings are of pairs in the test file, and are left out of training.")
+        return data.ratings.join(test, same, "left_anti"), test
     if protocol.split != "time":
         split = random_split if protocol.split == "random" else user_split
         return split(data.ratings, protocol.test_fraction, protocol.seed, data.columns.userCol, data.columns.itemCol)

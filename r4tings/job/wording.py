@@ -38,5 +38,6 @@ def reasons(parts: Iterable[Any], group: str, titles: Mapping[str, str], labels:
             who = f"{peers} similar user{'s' * (peers > 1)}" if neighbor is None else f"user {neighbor}"
             lines.append((contribution, f"{who} rated it {given} (similarity {similarity:.2f})"))
     if minor:
-        lines.append((sum(share for share, _ in minor), f"{sum(peers for _, peers in minor)} more {group}s"))
+        count = sum(peers for _, peers in minor)
+        lines.append((sum(share for share, _ in minor), f"{count} more {group}{'s' * (count > 1)}"))
     return lines

@@ -1,5 +1,6 @@
 """Joining a predictor's Params, a similarity table and the ratings into something that can answer."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from r4tings.engine.blocks import BlockMatrix
 from r4tings.engine.leases import attach
 from r4tings.engine.packer import pack
 from r4tings.engine.predictions import Prediction
-from r4tings.errors import R4tingsError
+from r4tings.errors import R4tingsError, R4tingsWarning
 from r4tings.kernels import ids as id_arrays
 from r4tings.kernels.arrays import Mask
 from r4tings.kernels.biases import user_biases
@@ -75,8 +76,14 @@ def wanted_ids(
     for side, listed in only:
         if listed is not None:
             wanted[side] &= id_arrays.mask(list(listed), ids[side], _SIDES[side])
-    if blocked := params.getBlockedItems():
-        wanted[1] &= ~id_arrays.mask(list(blocked), ids[1], "item")
+    if listed := params.getBlockedItems():
+        blocked = id_arrays.mask(list(listed), ids[1], "item")
+        if not blocked.any():
+            message = (
+                f"None of blockedItems, such as {next(iter(listed))!r}, is a known item. Check how they are written."
+            )
+            warnings.warn(message, R4tingsWarning, stacklevel=2)
+        wanted[1] &= ~blocked
     return wanted
 
 

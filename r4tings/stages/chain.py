@@ -1,11 +1,13 @@
 """The stages of a recommender, by what they do."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from pyspark.sql import DataFrame
 
+from r4tings.choices import NormalizationMethod
 from r4tings.engine.leases import attach
 from r4tings.errors import R4tingsError
 from r4tings.stages.base import HasRatingColumns
@@ -18,6 +20,7 @@ from r4tings.stages.normalizer import RatingNormalizer
 from r4tings.stages.predictor import NeighborPredictor
 from r4tings.stages.unified import UnifiedPredictor
 
+log = logging.getLogger("r4tings")
 TABLES = ("similarities", "other_similarities")
 """What the first measurer's table and the second's are called."""
 
@@ -73,9 +76,19 @@ class Chain:
 
     def clean(self, ratings: DataFrame) -> DataFrame:
         """The ratings after the cleaners, packed once for all the stages."""
+        self.columns.checkIds(ratings, "ratings")
         for cleaner in self.cleaners:
             ratings = cleaner.transform(ratings)
-        return attach(ratings.select("*"), prepare(ratings, self.columns, self.stages[0].getNumBlocks()))
+        prepared = prepare(ratings, self.columns, self.stages[0].getNumBlocks())
+        return attach(ratings.select("*"), prepared)
+
+    def suited(self, ratings: DataFrame) -> "Chain":
+        """Without a baseline normalizer if the ratings are all the same, of which it would leave only zeros."""
+        kept = [stage for stage in self.preparing if stage.chosen().get("method") != NormalizationMethod.BASELINE]
+        if len(kept) == len(self.preparing) or not prepare(ratings, self.columns, None).matrix.stats[1].overall.flat[0]:
+            return self
+        log.info("Every rating is the same, so they are compared as they are, without the normalizer.")
+        return replace(self, preparing=kept)
 
     def measure(self, ratings: DataFrame) -> dict[str, DataFrame]:
         """The similarity tables, by name."""

@@ -15,13 +15,14 @@ from r4tings.engine.scans import column
 from r4tings.errors import R4tingsError
 from r4tings.files.options import ReadOptions
 from r4tings.files.text import trimmed
-from r4tings.files.values import Check, enforce, rating_from
+from r4tings.files.values import enforce, rating_from
 from r4tings.kernels.packing import Fault, Faults
 from r4tings.stages import checks
 from r4tings.stages.base import HasBlocks, HasRatingColumns, HasSeed
-from r4tings.stages.columns import RatingColumns, noted, type_of
+from r4tings.stages.columns import RatingColumns, noted
 from r4tings.stages.inputs import COMPLAINTS, Prepared, prepare, refuse
 from r4tings.stages.params import Getter, Option, Setter
+from r4tings.stages.times import moment
 
 log = logging.getLogger("r4tings")
 _DROPPED = {
@@ -78,6 +79,8 @@ class RatingCleaner(HasRatingColumns, HasSeed, HasBlocks, Transformer):
         # The packed form has already left the faulty rows out, but kept any one of a repeated pair.
         reusable = columns.implicit or not faults.repeaters
         prepared = Prepared(columns, matrix, ratings) if reusable else prepare(ratings, columns, blocks)
+        if prepared.matrix.size != matrix.size:
+            raise R4tingsError("The input changed while it was being cleaned. Cache it, or write it out first.")
         prepared = self._thinned(prepared, counts)
         counts["kept"] = int(prepared.matrix.size)
         log.info(
@@ -99,6 +102,8 @@ class RatingCleaner(HasRatingColumns, HasSeed, HasBlocks, Transformer):
         ratings = ratings.where(usable)
         if not faults.repeaters:
             return ratings
+        if not (columns.implicit or columns.labels):
+            ratings = ratings.withColumn(columns.ratingCol, column(columns.ratingCol).cast("double"))
         # Only the users with a repeated pair are shuffled.
         schema = T.StructType([T.StructField("repeater", ratings.schema[columns.userCol].dataType)])
         users = F.broadcast(
@@ -123,7 +128,7 @@ class RatingCleaner(HasRatingColumns, HasSeed, HasBlocks, Transformer):
         else:
             order = F.lit(0)
             if not columns.implicit:
-                merged[columns.ratingCol] = F.avg(column(columns.ratingCol).cast("double")).over(pair)
+                merged[columns.ratingCol] = F.avg(column(columns.ratingCol)).over(pair)
         plain = [column(field.name) for field in ratings.schema.fields if isinstance(field.dataType, T.AtomicType)]
         place = F.row_number().over(pair.orderBy(order, F.xxhash64(*plain))).alias("r4tings_place")
         return (
@@ -136,18 +141,9 @@ class RatingCleaner(HasRatingColumns, HasSeed, HasBlocks, Transformer):
         name = self.getTimestampCol() or "timestamp"
         if name not in ratings.columns and not self.isSet("timestampCol"):
             return F.lit(0)
-        time = moment(ratings, name)
-        if (name, "string") not in ratings.dtypes:
-            return time
-        repeats = ratings.select(column(name), F.count("*").over(pair).alias("r4tings_count")).where(
-            "r4tings_count > 1"
-        )
-        message = (
-            "Cannot tell which of a repeated pair is the latest from the time {!r}. "
-            "Write times as numbers or as 2024-01-31 18:00:00."
-        )
-        enforce(repeats, [Check(F.when(time.isNull(), trimmed(column(name))), message)])
-        return time
+        # Only the times that have to settle a repeat need to be readable.
+        counted = ratings.withColumn("r4tings_count", F.count("*").over(pair))
+        return moment(counted.where("r4tings_count > 1"), name)
 
     def _thinned(self, prepared: Prepared, counts: dict[str, int]) -> Prepared:
         columns, cap = prepared.columns, self.getMaxPerUser()
@@ -171,18 +167,6 @@ class RatingCleaner(HasRatingColumns, HasSeed, HasBlocks, Transformer):
                 (F.count("*").over(by_user) >= least[0]) & (F.count("*").over(by_item) >= least[1]), "too_rare"
             )
         return prepared
-
-
-def moment(ratings: DataFrame, name: str) -> Column:
-    """A time column as numbers that keep its order. Text that is no number or ISO date is null."""
-    kind = type_of(ratings, name, "ratings", "Set timestampCol.")
-    if isinstance(kind, T.NumericType):
-        return column(name)
-    quoted = f"`{name.replace('`', '``')}`"
-    as_date = f"cast(try_cast({quoted} AS timestamp) AS decimal(30, 6))"
-    return F.expr(
-        f"coalesce(try_cast({quoted} AS decimal(30, 6)), {as_date})" if isinstance(kind, T.StringType) else as_date
-    )
 
 
 def _numeric(ratings: DataFrame, columns: RatingColumns) -> DataFrame:

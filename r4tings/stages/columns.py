@@ -60,11 +60,29 @@ class RatingColumns:
 
 def type_of(frame: DataFrame, name: str, what: str, remedy: str) -> T.DataType:
     """The type of a column that must be there, once."""
+    _check_frame(frame)
     if name not in frame.columns:
         raise R4tingsError(f"There is no column '{name}' in the {what}. {suggestion(name, frame.columns)} {remedy}")
     if frame.columns.count(name) > 1:
         raise R4tingsError(f"There are two columns named '{name}' in the {what}. Drop or rename one.")
     return frame.schema[name].dataType
+
+
+def _check_frame(frame: Any) -> None:
+    if not hasattr(frame, "sparkSession"):
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+        raise R4tingsError(f"This needs a Spark DataFrame, not a {kind}. Use spark.createDataFrame or read_ratings.")
+
+
+def check_same_ids(frame: DataFrame, other: DataFrame, names: Sequence[str], whats: tuple[str, str]) -> None:
+    """Raise if an id column is text in one frame and numbers in the other."""
+    for name in names:
+        kinds = [one.schema[name].dataType for one in (frame, other)]
+        if isinstance(kinds[0], T.StringType) != isinstance(kinds[1], T.StringType):
+            raise R4tingsError(
+                f"'{name}' is {kinds[0].simpleString()} in the {whats[0]} but {kinds[1].simpleString()} in the "
+                f"{whats[1]}. Cast one to the other's type."
+            )
 
 
 def check_id(frame: DataFrame, name: str, what: str, remedy: str) -> None:
@@ -83,6 +101,7 @@ def noted(value: Column, name: str, role: str, **facts: Any) -> Column:
 
 def notes(frame: DataFrame, *roles: str) -> dict[str, dict[str, Any]]:
     """The notes with one of these roles, by column, in column order."""
+    _check_frame(frame)
     found = {field.name: json.loads(field.metadata[_KEY]) for field in frame.schema.fields if _KEY in field.metadata}
     return {name: note for name, note in found.items() if note["role"] in roles}
 

@@ -236,9 +236,7 @@ class _Writer(MLWriter):
 class _Reader(MLReader[NeighborModel]):
     def load(self, path: str) -> NeighborModel:
         store = store_at(str(path), self.sparkSession)
-        metadata = read_metadata(store)
+        metadata = read_metadata(store, "NeighborModel")
         chain = Chain.of([revive(stage) for stage in metadata["stages"]])
-        ratings, *tables = (
-            self.sparkSession.read.parquet(f"{store.uri}/{name}") for name in MODEL.parts[: 1 + len(chain.measurers)]
-        )
+        ratings, *tables = (store.table(self.sparkSession, name) for name in MODEL.parts[: 1 + len(chain.measurers)])
         return NeighborModel.of(chain, ratings, dict(zip(TABLES, tables, strict=False)), revive(metadata))

@@ -1,5 +1,6 @@
 """The Estimator: fit once, then predict and recommend."""
 
+import tomllib
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from pyspark.ml import Pipeline, Transformer
 from pyspark.ml.util import MLReader, MLWriter
 from pyspark.sql import DataFrame
 
+from r4tings.bundled import PRESETS
 from r4tings.files.stores import store_at
 from r4tings.stages.base import HasRatingColumns
 from r4tings.stages.chain import Chain
@@ -46,16 +48,19 @@ class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
     def _fit(self, dataset: DataFrame) -> NeighborModel:  # type: ignore[override]
         chain = Chain.of(self.getStages(), self)
         ratings = chain.clean(dataset)
+        chain = chain.suited(ratings)
         model = NeighborModel.of(chain, ratings, chain.measure(ratings))
         model._resetUid(self.uid)
         return model.setParams(**{name: value for name, value in self.chosen().items() if model.hasParam(name)})
 
 
 def _default_stages() -> list[Transformer]:
+    job = tomllib.loads(PRESETS["default"].read_text(encoding="utf-8"))
+    del job["measurer"]["measure"], job["predictor"]["topN"]
     return [
-        RatingNormalizer(method="baseline"),
-        CosineSimilarityMeasurer(group="item", imputeZero=True, shrinkage=25, maxNeighbors=100),
-        NeighborPredictor(weightedAverage="baseline", damping=0.1, minNeighbors=1),
+        RatingNormalizer(**job["normalizer"]),
+        CosineSimilarityMeasurer(**job["measurer"]),
+        NeighborPredictor(**job["predictor"]),
     ]
 
 
@@ -70,7 +75,7 @@ class _Writer(MLWriter):
 
 class _Reader(MLReader[NeighborRecommender]):
     def load(self, path: str) -> NeighborRecommender:
-        metadata = read_metadata(store_at(path, self.sparkSession))
+        metadata = read_metadata(store_at(path, self.sparkSession), "NeighborRecommender")
         recommender: NeighborRecommender = revive(metadata)
         recommender.setStages([revive(stage) for stage in metadata["stages"]])
         return recommender

@@ -50,8 +50,8 @@ def write_metadata(store: Store, folder: str, description: dict[str, Any], spark
     store.write(f"{folder}/{_METADATA}".lstrip("/"), json.dumps(metadata).encode() + b"\n")
 
 
-def read_metadata(store: Store) -> dict[str, Any]:
-    """The description in a saved folder."""
+def read_metadata(store: Store, kind: str) -> dict[str, Any]:
+    """The description in a saved folder, which must be that of the class named `kind`."""
     restore(store, MODEL)
     if not MODEL.recognize(store):
         raise R4tingsError(
@@ -63,4 +63,6 @@ def read_metadata(store: Store) -> dict[str, Any]:
             f"This model has format {metadata['formatVersion']}, and this r4tings reads up to "
             f"{FORMAT_VERSION}. Upgrade r4tings."
         )
+    if (saved := metadata["class"].rpartition(".")[2]) != kind:
+        raise R4tingsError(f"{store.uri} holds a {saved}, not a {kind}. Load it with {saved}.load.")
     return metadata
