@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame
 from r4tings.engine import workers
 from r4tings.engine.leases import Lease
 from r4tings.engine.workers import Addressed, Batches
-from r4tings.kernels.arrays import groups
-from r4tings.kernels.ids import Ids, lookup
+from r4tings.kernels.arrays import Codes, codes, groups
+from r4tings.kernels.ids import Ids, homes, lookup
 from r4tings.kernels.matrix import Matrix, Part
 from r4tings.kernels.sparse import Sparse, stack
 from r4tings.kernels.stats import Stats
@@ -104,6 +104,22 @@ class BlockMatrix(Matrix):
         wider = self.mapped(lambda block: block.recode(rows, columns))
         wider.ids, wider.shape = tuple(ids), (len(ids[0]), len(ids[1]))
         return wider
+
+    def renumbered(self) -> tuple[Self, Codes]:
+        """The matrix with its rows numbered block by block, and the old code of each.
+
+        Pieces of its columns then take fewer bytes, and join end to end instead of interleaving.
+        """
+        order = codes(np.argsort(homes(self.ids[0], self.count), kind="stable"))
+        places = codes(np.argsort(order))
+
+        def renumber(block: Sparse) -> Sparse:
+            moved = block.recode(places, None)
+            return moved if (np.diff(moved.rows) > 0).all() else moved.take(np.argsort(moved.rows))
+
+        matrix = self.mapped(renumber)
+        matrix.ids, matrix.counts = (self.ids[0].take(order), self.ids[1]), [self.counts[0][order], self.counts[1]]
+        return matrix, order
 
     def by(self, axis: int) -> Self:
         """The matrix with `axis` as its rows. Transposing costs an exchange."""

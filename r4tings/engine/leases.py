@@ -28,7 +28,7 @@ class Lease:
 
 def attach(frame: DataFrame, *attachments: Any) -> DataFrame:
     """Keep these objects alive while `frame` is, and return it."""
-    _ATTACHED[frame] = attachments
+    _ATTACHED[frame] = (*attachments, *_ATTACHED.get(frame, ()))
     return frame
 
 

@@ -9,6 +9,7 @@ import sys
 import zipimport
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from threadpoolctl import ThreadpoolController
 
+from r4tings.engine.leases import attach
 from r4tings.kernels import wire
 
 Batches: TypeAlias = Iterable[pa.RecordBatch]
@@ -29,6 +31,15 @@ Addressed: TypeAlias = Iterable[tuple[Sequence[int], Any]]
 _PARCELS = pa.schema({"to": pa.list_(pa.int32()), "body": pa.binary()})
 _ROWS_PER_BATCH = 65_536
 _CORES: WeakKeyDictionary[SparkSession, int] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Emitted:
+    """Says that a DataFrame's rows, whatever it calls their columns, are what `work` makes of `source`."""
+
+    source: DataFrame
+    work: Callable[[Batches], Batches]
+    schema: pa.Schema
 
 
 def cores(spark: SparkSession) -> int:
@@ -59,7 +70,7 @@ def emit(frame: DataFrame, work: Callable[[Batches], Batches], schema: pa.Schema
                     yield batch.slice(start, _ROWS_PER_BATCH)
         _tidy_worker()
 
-    return frame.mapInArrow(task, from_arrow_schema(schema))
+    return attach(frame.mapInArrow(task, from_arrow_schema(schema)), Emitted(frame, work, schema))
 
 
 def exchange(frames: Sequence[DataFrame], partitions: int) -> DataFrame:

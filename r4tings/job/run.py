@@ -9,11 +9,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import unquote
 
-from pyspark.sql import DataFrame, Observation, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from r4tings import __version__
-from r4tings.engine.scans import column
+from r4tings.engine.sinks import write
 from r4tings.errors import R4tingsError
 from r4tings.files.publication import Layout, publishing
 from r4tings.files.stores import Store, store_at
@@ -25,6 +24,7 @@ from r4tings.stages.chain import TABLES
 from r4tings.stages.model import NeighborModel
 
 log = logging.getLogger("r4tings")
+_SOURCES = [source.name.lower() for source in Source]
 SUMMARY = "summary.json"
 OUTPUT = Layout(
     SUMMARY,
@@ -45,10 +45,10 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
         chain, counts = data.chain(config), data.prepared.matrix.shape
         with progress.phase("similarities"):
             tables = chain.measure(data.ratings)
-            rows = {name: _write(table, f"{store.uri}/{work}/{name}")["rows"] for name, table in tables.items()}
+            rows = {name: write(table, f"{store.uri}/{work}/{name}")["rows"] for name, table in tables.items()}
         with progress.phase("predictions"):
             answers = chain.predictorFor(tables).transform(tables["similarities"])
-            sources = _write(answers, f"{store.uri}/{work}/predictions", source_column=answers.columns[4])
+            sources = write(answers, f"{store.uri}/{work}/predictions", answers.columns[4], _SOURCES)
         if save_model:
             with progress.phase("model"):
                 NeighborModel.of(chain, data.ratings, tables).saveParts(store, f"{work}/model")
@@ -77,18 +77,6 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
         f"({summary['fallback_share']:.1%} not from neighbors) to {output}"
     )
     return summary
-
-
-def _write(frame: DataFrame, uri: str, source_column: str | None = None) -> dict[str, int]:
-    """Write parquet, counting on the way all rows and those from each source."""
-    counts = [F.count(F.lit(1)).alias("rows")]
-    if source_column:
-        counts += [
-            F.count_if(column(source_column) == source.name.lower()).alias(source.name.lower()) for source in Source
-        ]
-    observation = Observation()
-    frame.observe(observation, *counts).write.parquet(uri)
-    return dict(observation.get)
 
 
 def _refuse_overlap(spark: SparkSession, output: Store, inputs: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.kernels.arrays import Codes, Floats, Offsets, codes, offsets
+from r4tings.kernels.arrays import Array, Codes, Floats, Offsets, codes, offsets
 from r4tings.kernels.jit import kernel, span, unsigned
 from r4tings.kernels.sparse import Sparse
 
@@ -60,7 +60,7 @@ def _visit(
 ) -> tuple[Offsets, Floats]:
     size = starts[-1] if len(starts) else 0
     positions, values = np.empty(size, np.int64), np.empty(size)
-    order, column = codes(np.argsort(others, kind="stable")), np.full(len(table.rows), np.nan)
+    order, column = codes(np.argsort(others, kind="stable")), np.empty(len(table.rows))
     chosen = np.empty(min(k, len(column)) + 1, np.int64)
     _walk(
         table,
@@ -71,6 +71,7 @@ def _visit(
         order,
         centering,
         column,
+        np.zeros(len(column), np.uint8),
         chosen,
         counts,
         sums,
@@ -91,6 +92,7 @@ def _walk(
     order: Codes,
     centering: Centering,
     column: Floats,
+    rated: Array,
     chosen: Offsets,
     counts: Codes,
     sums: Floats,
@@ -104,9 +106,10 @@ def _walk(
         if other != loaded:
             if loaded >= 0:
                 for at in span(ratings.indptr, loaded):
-                    column[unsigned(ratings.columns[at])] = np.nan
+                    rated[unsigned(ratings.columns[at])] = 0
             for at in span(ratings.indptr, other):
                 member = unsigned(ratings.columns[at])
+                rated[member] = 1
                 column[member] = (
                     ratings.values[at] - centering.member[member] - centering.other[other]
                 ) * centering.scale[member]
@@ -114,7 +117,7 @@ def _walk(
         count = 0
         for at in span(table.indptr, members[cell]):
             chosen[unsigned(count)] = at
-            count += not np.isnan(column[unsigned(table.columns[at])])
+            count += rated[unsigned(table.columns[at])]
             if count == k:
                 break
         total, mass = 0.0, 0.0

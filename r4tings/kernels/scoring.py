@@ -20,6 +20,7 @@ from r4tings.kernels.products import row_sums
 from r4tings.kernels.sparse import NO_SUPPORT, Sparse
 
 _TIER = 256
+_PRODUCTS_PER_ENTRY = 16
 _LANES = 32
 _PULL_COST = 1.7
 """Of pulling one entry past a tile, relative to pushing one. It changes speed, never results."""
@@ -66,12 +67,13 @@ class Factors(NamedTuple):
 
 
 class _Product(NamedTuple):
-    """List n is for row `rows[n]` of `left`, whose largest entry and 2-norm are `norms[n]`."""
+    """List n is for row `rows[n]` of `left`: it makes `met[n]` products; `norms[n]` is its largest entry and 2-norm."""
 
     left: Sparse
     right: Candidates
     seen: Sparse
     rows: Codes
+    met: Offsets
     norms: Floats
     factors: Factors
     lists: Lists
@@ -79,13 +81,15 @@ class _Product(NamedTuple):
 
 def reach(left: Sparse, right: Candidates, rows: Codes) -> Offsets:
     """For each of these rows of `left @ right`, a bound on its number of entries."""
-    return _surveyed(left, right, rows)[0]
+    return np.minimum(_surveyed(left, right, rows)[0], len(right.order))
 
 
 def top_products(left: Sparse, right: Candidates, seen: Sparse, rows: Codes, factors: Factors, keep: int) -> Sparse:
     """The `keep` highest positive scores in these rows of `left @ right`, best first, unless `seen`."""
     met, norms, uses = _surveyed(left, right, rows)
-    product = _Product(left, right, seen, rows, norms, factors, Lists.empty(met, keep))
+    product = _Product(
+        left, right, seen, rows, met, norms, factors, Lists.empty(np.minimum(met, len(right.order)), keep)
+    )
     head, tails = _worth_pulling(right, uses, len(rows)), right.matrix.indptr
     if head:
         # Rows of a like size stop at a like place.
@@ -98,11 +102,11 @@ def top_products(left: Sparse, right: Candidates, seen: Sparse, rows: Codes, fac
 
 
 def _surveyed(left: Sparse, right: Candidates, rows: Codes) -> tuple[Offsets, Floats, Codes]:
-    """Each row's reach and norms, and how many of the rows have an entry in each column."""
+    """Each row's products and norms, and how many of the rows have an entry in each column."""
     met, norms = np.empty(len(rows), np.int64), np.empty((len(rows), 2))
     uses = np.zeros(len(right.matrix.rows), np.int32)
     _survey(left, right.matrix, rows, met, norms, uses)
-    return np.minimum(met, len(right.order)), norms, uses
+    return met, norms, uses
 
 
 def _worth_pulling(right: Candidates, uses: Codes, rows: int) -> int:
@@ -195,10 +199,12 @@ def _push(product: _Product, head: int, tails: Offsets, sums: Floats, cursors: O
     indptr, columns, values = right.matrix.indptr, right.matrix.columns, right.matrix.values
     begun, reached, width, most_gain = cursors[0], cursors[1], len(sums), product.factors.most_gain
     for n, row in enumerate(product.rows):
-        start, stop = head, _last_hope(product, n, head, min(2 * head + _TIER, width))
+        first, length = left.indptr[row], left.indptr[row + 1] - left.indptr[row]
+        # A tier must be wide enough to hold more products than the row has entries to visit.
+        tier = max(2 * head + _TIER, _PRODUCTS_PER_ENTRY * length * width // max(product.met[n], 1))
+        start, stop = head, _last_hope(product, n, head, min(tier, width))
         if start == stop:
             continue
-        first, length = left.indptr[row], left.indptr[row + 1] - left.indptr[row]
         for entry in range(length):
             reached[entry] = tails[left.columns[first + entry]]
         for at in span(seen.indptr, row):

@@ -32,11 +32,18 @@ class _Narrowing(pickle.Pickler):
                 return np.multiply, (halves, 0.5)
             if all(np.array_equal(part.astype(np.float32), part) for part in (obj[:64], obj)):
                 return np.asarray, (obj.astype(np.float32), obj.dtype)
-        elif obj.dtype in (np.int32, np.int64) and obj.min() >= 0:
-            narrow = np.min_scalar_type(obj.max())
+        elif obj.dtype in (np.int32, np.int64):
+            least = obj.min()
+            narrow = np.min_scalar_type(int(obj.max()) - int(least))
             if narrow.itemsize < obj.itemsize:
-                return np.asarray, (obj.astype(narrow), obj.dtype)
+                # The lowest bits of a difference need only the lowest bits of its operands.
+                return _widen, (obj.astype(narrow) - least.astype(narrow), least)
         return NotImplemented
+
+
+def _widen(above: Array, least: Any) -> Array:
+    widened: Array = np.add(above, least, dtype=least.dtype)
+    return widened
 
 
 @kernel

@@ -11,9 +11,10 @@ from pyspark.sql import DataFrame
 
 from r4tings.choices import Group, WeightedAverage
 from r4tings.engine.blocks import BlockMatrix
-from r4tings.engine.leases import attach
+from r4tings.engine.leases import attach, attached
 from r4tings.engine.packer import pack
 from r4tings.engine.predictions import Prediction
+from r4tings.engine.workers import Emitted
 from r4tings.errors import R4tingsError, R4tingsWarning
 from r4tings.kernels import ids as id_arrays
 from r4tings.kernels.arrays import Mask
@@ -64,7 +65,7 @@ class Binding:
     def named(self, rows: DataFrame) -> DataFrame:
         """The engine's rows under the user's own column names."""
         own = [self.params.getOutputCol() if name == "prediction" else name for name in rows.columns[2:]]
-        return attach(rows.toDF(*self.columns.ids, *beside(own, self.columns.ids)), rows)
+        return attach(rows.toDF(*self.columns.ids, *beside(own, self.columns.ids)), rows, attached(rows, Emitted))
 
 
 def wanted_ids(

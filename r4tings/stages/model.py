@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from r4tings.choices import ColdStartStrategy
 from r4tings.engine.leases import attach
 from r4tings.engine.scans import column
+from r4tings.engine.sinks import write
 from r4tings.errors import R4tingsError
 from r4tings.files.publication import publishing
 from r4tings.files.stores import Store, store_at
@@ -154,7 +155,7 @@ class NeighborModel(ModelParams, Model):
         """Write the tables and the metadata into a new folder of `store`."""
         description = describe(self, stages=[describe(stage) for stage in self.stages])
         for name, frame in ({"ratings": self._ratings} | self._tables).items():
-            frame.write.parquet(f"{store.uri}/{folder}/{name}")
+            write(frame, f"{store.uri}/{folder}/{name}")
         write_metadata(store, folder, description, self._ratings.sparkSession.version)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:

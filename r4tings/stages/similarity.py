@@ -3,6 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,8 @@ class SimilarityMeasurer(Measurer):
             )
         degrees = counts[1 - self.axis]
         work = float(degrees @ (degrees - 1)) / 2
-        return self._search(
-            prepared, self.axis, np.maximum(counts[self.axis], 1), scope, work, self.comparison(prepared)
-        )
+        search = self.comparison(prepared)
+        if self.axis == 1:
+            prepared, order = prepared.renumbered()
+            search = replace(search, weights=search.weights[order])
+        return self._search(prepared, self.axis, np.maximum(counts[self.axis], 1), scope, work, search)

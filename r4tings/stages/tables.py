@@ -11,6 +11,7 @@ from r4tings.engine.blocks import BlockMatrix
 from r4tings.engine.leases import attach, attached
 from r4tings.engine.packer import pack
 from r4tings.engine.searches import table_rows
+from r4tings.engine.workers import Emitted
 from r4tings.errors import R4tingsError
 from r4tings.kernels.ids import common_type, union
 from r4tings.kernels.lists import best
@@ -45,9 +46,8 @@ def publish(
     similarity = noted(
         F.col("similarity"), name, "similarity", view=view, group=group, kind=kind, ids=ids, columns=asdict(columns)
     )
-    return attach(
-        table_rows(measured.table, kind is not TableKind.PLAIN).select("lhs", "rhs", similarity, "support"), measured
-    )
+    rows = table_rows(measured.table, kind is not TableKind.PLAIN)
+    return attach(rows.select("lhs", "rhs", similarity, "support"), measured, attached(rows, Emitted))
 
 
 def note_of(table: DataFrame) -> tuple[str | None, dict[str, Any]]:
