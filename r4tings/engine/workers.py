@@ -1,7 +1,7 @@
 """The only module that talks to Python workers. Others hand it functions of plain objects.
 
 Between stages, objects travel as *parcels*: rows of `(to, body)`, where `to` lists the partitions
-that should get the body in the next exchange.
+that should get the body in the next exchange. A large object takes several rows.
 """
 
 import gc
@@ -55,7 +55,8 @@ def send(frame: DataFrame, work: Callable[[Batches], Addressed], partitions: int
 
     def parcels(batches: Batches) -> Batches:
         for to, message in work(batches):
-            yield pa.record_batch([[keys[list(to)]], [wire.dumps(message)]], schema=_PARCELS)
+            bodies = wire.dumps(message)
+            yield pa.record_batch([[keys[list(to)]] * len(bodies), bodies], schema=_PARCELS)
 
     return emit(frame, parcels, _PARCELS)
 
@@ -81,19 +82,17 @@ def exchange(frames: Sequence[DataFrame], partitions: int) -> DataFrame:
 
 def each(batches: Batches) -> Iterator[Any]:
     """The objects in parcels, one at a time."""
-    for batch in batches:
-        for body in batch.column("body"):
-            yield wire.loads(body.as_buffer())
+    return wire.loads(body.as_buffer() for batch in batches for body in batch.column("body"))
 
 
 def delivered(batches: Batches, partitions: int) -> Iterator[tuple[int, list[Any]]]:
     """After an exchange: the partition's number, and all the objects sent to it."""
     received = defaultdict(list)
     for batch in batches:
-        for key, message in zip(batch.column("to").to_pylist(), each([batch]), strict=True):
-            received[key].append(message)
+        for key, body in zip(batch.column("to").to_pylist(), batch.column("body"), strict=True):
+            received[key].append(body.as_buffer())
     for key in list(received):
-        yield int(np.flatnonzero(_keys(partitions) == key)[0]), received.pop(key)
+        yield int(np.flatnonzero(_keys(partitions) == key)[0]), list(wire.loads(received.pop(key)))
 
 
 def gather(parcels: DataFrame, count: int, combine: Callable[[list[Any]], Any]) -> Any:
@@ -107,7 +106,7 @@ def gather(parcels: DataFrame, count: int, combine: Callable[[list[Any]], Any]) 
 
     if count > 16:
         parcels = send(parcels.select("body").repartition(1), fold)
-    return combine([wire.loads(row[0]) for row in parcels.select("body").collect()])
+    return combine(list(wire.loads(row[0] for row in parcels.select("body").collect())))
 
 
 @cache

@@ -2,6 +2,10 @@
 
 import io
 import pickle
+import struct
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,17 +13,35 @@ import numpy as np
 from r4tings.kernels.arrays import Array, Floats
 from r4tings.kernels.jit import kernel
 
+FRAGMENT_BYTES = 200_000
+"""Spark holds a finished Python task's largest row for two seconds, so quick tasks with large rows fill its heap.
+
+At this size, the 10,000 rows that Spark puts in a batch also stay under Arrow's 2 GB.
+"""
+
+_HEADER = struct.Struct("<16sII")
 _WORTH_NARROWING = 4096
 
 
-def dumps(message: Any) -> bytes:
-    """Pickle, with arrays in the narrowest type that loses nothing: a star rating takes one byte."""
+def dumps(message: Any) -> list[bytes]:
+    """Pickle into fragments, with arrays in the narrowest type that loses nothing: a star rating takes one byte."""
     buffer = io.BytesIO()
     _Narrowing(buffer, protocol=5).dump(message)
-    return buffer.getvalue()
+    whole, name = buffer.getbuffer(), uuid.uuid4().bytes
+    starts = range(0, len(whole), FRAGMENT_BYTES)
+    return [_HEADER.pack(name, n, len(starts)) + whole[at : at + FRAGMENT_BYTES] for n, at in enumerate(starts)]
 
 
-loads = pickle.loads
+def loads(fragments: Iterable[Any]) -> Iterator[Any]:
+    """Each message, as soon as its fragments have come, in whatever order."""
+    waiting: dict[bytes, dict[int, memoryview]] = defaultdict(dict)
+    for fragment in fragments:
+        name, number, count = _HEADER.unpack_from(fragment)
+        waiting[name][number] = memoryview(fragment)[_HEADER.size :]
+        if len(waiting[name]) == count:
+            yield pickle.loads(b"".join(part for _, part in sorted(waiting.pop(name).items())))
+    if waiting:
+        raise RuntimeError("Part of a block was lost between tasks.")
 
 
 class _Narrowing(pickle.Pickler):
