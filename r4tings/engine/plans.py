@@ -12,7 +12,7 @@ from r4tings.kernels.arrays import Codes, Floats, Mask, codes, groups
 from r4tings.kernels.comparison import Members
 from r4tings.kernels.sparse import Sparse
 
-RATINGS_PER_SIDE = 24_000_000
+RATINGS_PER_SIDE = 50_000_000
 _LIST_ENTRIES_PER_SIDE = 16_000_000
 _WORK_WORTH_SHARING = 1e8
 
