@@ -41,7 +41,7 @@ def read_lines(files: Listing, encoding: str, quoted_by: str | None = None) -> D
             try:
                 lines = _records(content.decode(encoding), quoted_by)
             except UnicodeError:
-                yield pa.record_batch([[""], [True]], schema=_SCHEMA)
+                yield pa.record_batch([["?"], [True]], schema=_SCHEMA)
             else:
                 yield pa.record_batch([lines, ["\0" in line for line in lines]], schema=_SCHEMA)
 
@@ -66,23 +66,30 @@ def first_lines(lines: DataFrame, encoding: str) -> list[str] | None:
     return [bytes(row[0]).decode() for row in rows]
 
 
+def verbatim(text: str) -> str:
+    """A pattern for exactly this text, which Python and Java read alike, in a character class too."""
+    return "".join(f"\\x{ord(character):02x}" if character.isascii() else character for character in text)
+
+
 def open_quote(delimiter: str) -> str:
     """A pattern for a line that ends inside a quoted field."""
-    mark = "".join(f"\\x{ord(character):02x}" for character in delimiter)
+    mark = verbatim(delimiter)
     field = f'(?: *+"(?:[^"]++|"")*+"|(?! *"))(?:(?!{mark}).)*+'
     return f'^\ufeff?+(?:{field}{mark})*+ *"(?:[^"]++|"")*+$'
 
 
-def split(line: Column, delimiter: str, width: int) -> Column:
-    """A line's fields. Only lines with quotes pay for the CSV parser."""
+def with_fields(lines: DataFrame, delimiter: str, width: int) -> DataFrame:
+    """The lines with an array of their `fields`. Only lines with quotes pay for the CSV parser."""
+    line, parsed = F.col("line"), F.col("parsed")
     options = {"sep": delimiter, "escape": '"', "ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
     if delimiter == " ":
         line = F.regexp_replace(line, ' +(?=(?:[^"]*"[^"]*")*[^"]*$)', " ")
-    parsed = F.from_csv(line, ", ".join(f"f{n} string" for n in range(width + 1)), options)
-    quoted = F.array(*(parsed[f"f{n}"] for n in range(width + 1)))
-    return F.when(line.contains('"'), quoted).otherwise(
-        F.split(line, "\\|" if delimiter == "|" else delimiter if delimiter in ",;\t " else f"\\Q{delimiter}\\E")
-    )
+    names = [f"f{n}" for n in range(width + 1)]
+    parser = F.from_csv(line, ", ".join(f"{name} string" for name in names), options)
+    # Java splits at a single character without its regular expressions.
+    plain = F.split(line, "\\|" if delimiter == "|" else delimiter if delimiter in ",;\t " else verbatim(delimiter))
+    fields = F.when(parsed.isNull(), plain).otherwise(F.array(*(parsed[name] for name in names)))
+    return lines.withColumn("parsed", F.when(line.contains('"'), parser)).select(*lines.columns, fields.alias("fields"))
 
 
 def _standard_quotes(line: Column) -> Column:

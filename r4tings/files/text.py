@@ -13,6 +13,8 @@ from r4tings.files.options import ANY_NAME, ReadOptions
 from r4tings.files.sniffing import NO_ID, NO_NUMBER, PADDING, Layout, sniff
 from r4tings.files.values import Check, enforce, rating_from
 
+_BLANKS = PADDING + "\t"
+
 
 def read_text(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str, str]] | None:
     """A column for each role, and what the file calls it. None if the file turns out to be parquet."""
@@ -36,14 +38,15 @@ def read_text(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str
     if "rating" in columns:
         columns["rating"], rating_checks = rating_from(F.col("rating"), options)
         checks += rating_checks
-    enforce(rows, checks)
+    # There are few distinct ratings, and few faults.
+    enforce(rows.drop("user", "item", "timestamp").distinct(), checks)
     names = {role: layout.names[n] if layout.names else str(n + 1) for role, n in layout.roles.items()}
     return attach(rows.select(*(value.alias(role) for role, value in columns.items())), lease), names
 
 
-def trimmed(text: Column, padding: str = PADDING + "\t") -> Column:
+def trimmed(text: Column) -> Column:
     """Without the spaces and byte order marks around it; null if nothing is left."""
-    return F.nullif(F.btrim(text, F.lit(padding)), F.lit(""))
+    return F.nullif(F.btrim(text, F.lit(_BLANKS)), F.lit(""))
 
 
 def _parse(
@@ -51,19 +54,22 @@ def _parse(
 ) -> tuple[DataFrame, list[Check]]:
     """The fields as text, beside a column for each thing that can be wrong with a line."""
     line, fields, delimiter = F.col("line"), F.col("fields"), layout.delimiter
-    skipped = [title.strip(PADDING) for title in layout.skipped]
+    # Spark evaluates a filter's input anew at each mention, so this one is a single pattern.
+    padding, filler = (f"[{text_lines.verbatim(marks)}]*+" for marks in (PADDING, f'{PADDING}\t"{delimiter}'))
+    titles = "".join(f"|{padding}{text_lines.verbatim(title.strip(PADDING))}{padding}" for title in layout.skipped)
+    lines = lines.where(~line.rlike(f"^(?:{filler}{titles})\\z"))
     lines = lines.select(
-        F.when(F.col("undecodable"), "?").otherwise(trimmed(line, PADDING)).alias("line"), "undecodable"
+        F.when(F.col("undecodable"), "?").otherwise(F.btrim(line, F.lit(PADDING))).alias("line"), "undecodable"
     )
-    lines = lines.where(~line.isin(skipped) & trimmed(line, f'{PADDING}\t"{delimiter}').isNotNull())
-    lines = lines.select("*", text_lines.split(line, delimiter, layout.width).alias("fields"))
-    values = {role: trimmed(F.get(fields, n)) for role, n in layout.roles.items()}
+    lines = text_lines.with_fields(lines, delimiter, layout.width)
+    lines = lines.select("*", *(trimmed(F.get(fields, n)).alias(role) for role, n in layout.roles.items()))
     last = max(layout.roles[role] for role in options.needed)
-    surplus = trimmed(F.concat_ws("", F.slice(fields, layout.width + 1, 99))).isNotNull()
+    beyond = F.concat_ws("", F.slice(fields, layout.width + 1, 99))
+    surplus = (F.size(fields) > layout.width) & (F.btrim(beyond, F.lit(_BLANKS)) != "")
     names = [name.lower() for name in layout.names]
-    named = [F.lower(values[role]).isin(names) for role in ("user", "item")]
+    named = [F.lower(role).isin(names) for role in ("user", "item")]
     if several:
-        named = [known | values[role].rlike(ANY_NAME) for known, role in zip(named, ("user", "item"), strict=True)]
+        named = [known | F.col(role).rlike(ANY_NAME) for known, role in zip(named, ("user", "item"), strict=True)]
     faults = {
         "undecodable": (F.col("undecodable"), text_lines.UNDECODABLE.format(encoding=options.encoding)),
         "unclosed": (
@@ -81,7 +87,7 @@ def _parse(
         ),
     }
     rows = lines.select(
-        *(value.alias(role) for role, value in values.items()),
+        *layout.roles,
         *(F.when(wrong, line).alias(name) for name, (wrong, _) in faults.items()),
     )
     return rows, [Check(F.col(name), message) for name, (_, message) in faults.items()]

@@ -26,20 +26,21 @@ class Check(NamedTuple):
 
 
 def rating_from(text: Column, options: ReadOptions) -> tuple[Column, list[Check]]:
-    """The rating that trimmed `text` spells: a number, or a word if there are labels."""
+    """The rating that trimmed `text` spells: a number, or a word if there are labels. Enforce the checks first."""
+    given = ~F.lower(text).isin(list(MISSING))
     if options.labels:
-        return F.when(text.isin(list(options.labels)) | ~F.lower(text).isin(list(MISSING)), text), []
+        return F.when(text.isin(list(options.labels)) | given, text), []
     mark, other = (options.decimal, ",.".replace(options.decimal, "")) if options.decimal else (".,", "")
     plain = f"^[+-]?(\\d+[{mark}]?\\d*|[{mark}]\\d+)([eE][+-]?\\d+)?$"
     grouped = f"|^[+-]?[1-9]\\d{{0,2}}([{other}]\\d{{3}})+([{mark}]\\d*)?$" if other else ""
-    text = F.translate(text, "\u2212", "-")
+    text = F.replace(text, F.lit("\u2212"), F.lit("-"))
     valid = text.rlike(f"{plain}{grouped}|{_SPECIAL}")
-    number = F.translate(text, "," + other if mark == "," else other or ",", "" if mark == "." else ".")
+    number = F.replace(F.replace(text, F.lit(other)), F.lit(","), F.lit("."))
     words = (
         "If ratings are words, list them with --labels, worst first. "
         "Otherwise check --rating-col, --delimiter and --decimal."
     )
-    checks = [Check(F.when(~valid & ~F.lower(text).isin(list(MISSING)), text), "{!r} is not a rating. " + words)]
+    checks = [Check(F.when(given & ~valid, text), "{!r} is not a rating. " + words)]
     if not options.decimal:
         unclear = (
             "The rating {!r} could have a decimal mark or a thousands separator. "
@@ -52,7 +53,7 @@ def rating_from(text: Column, options: ReadOptions) -> tuple[Column, list[Check]
                 F.when(comma | point, text), unclear, varies=F.when(text.contains(","), 1).when(text.contains("."), 2)
             )
         )
-    return F.when(valid, number.cast("double")), checks
+    return F.when(given, number.cast("double")), checks
 
 
 def enforce(frame: DataFrame, checks: Sequence[Check]) -> None:
