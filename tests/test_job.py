@@ -2,16 +2,20 @@
 
 import json
 import logging
+from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from pyspark.sql import DataFrameWriter
 
 from r4tings import EXAMPLE_RATINGS, OnlineModel, R4tingsError, synthetic
 from r4tings.bundled import PRESETS
 from r4tings.cli import main
+from r4tings.engine.leases import attach, attached
+from r4tings.engine.sinks import write
+from r4tings.engine.workers import Emitted
 from r4tings.job.config import Config
 from r4tings.job.trial import Protocol, Trial
 from tests.support import by_pair
@@ -95,14 +99,14 @@ def test_failures_are_plain_and_leave_earlier_output_intact(cli, tmp_path, monke
         assert message in last
     assert "did not write" in cli("run", "--output", tmp_path, status=2)
 
-    write = DataFrameWriter.parquet
-    monkeypatch.setattr(
-        DataFrameWriter,
-        "parquet",
-        lambda writer, path: write(writer, f"{tmp_path}/words.csv/x" if path.endswith("predictions") else path),
-    )
+    def to_a_full_disk(frame, uri, *tallies):
+        if uri.endswith("predictions"):
+            attach(frame, replace(attached(frame, Emitted), work=lambda _: Path("/dev/full").write_bytes(b"x")))
+        return write(frame, uri, *tallies)
+
+    monkeypatch.setattr("r4tings.job.run.write", to_a_full_disk)
     printed = cli("run", "--output", out, status=1)
-    assert "words.csv" in printed.splitlines()[-1]
+    assert "No space left" in printed.splitlines()[-1]
     assert "\tat " not in printed
     assert contents(out) == before
 
