@@ -13,8 +13,9 @@ HAS_JAVA = $(JAVA) -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])'
 run: .venv/installed java
 	$(BIN)/r4tings run
 
+# Kernels are compiled with bounds checks here, so they have a cache of their own.
 test: .venv/installed-dev java
-	$(BIN)/pytest -n 2 --dist worksteal
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.envs/checked-kernels $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -91,7 +91,7 @@ class Formula:
         rules = Rules(*(Value(f"r{n}") for n in range(len(Rules._fields))))  # type: ignore[arg-type]
         weight = minimum(support, rules.significance) * support / ((support + rules.shrinkage) * rules.significance)
         value = if_less(support, rules.min_support, 0, Value(self.similarity) * weight)
-        key = value * (support / (support + rules.cut))
+        key = if_less(0, support, value * (support / (support + rules.cut)), np.nan)
         key = if_less(rules.min_similarity + TIE * abs(rules.min_similarity), value, key, np.nan)
         return if_less(value, np.inf, key, np.nan).node, value.node, support.node
 
