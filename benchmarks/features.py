@@ -17,13 +17,15 @@ from r4tings.job.config import MEASURES, Config
 
 
 def variants() -> None:
-    """The default job, string ids, learned weights, a Pipeline, and a saved model, at 20M ratings."""
+    """The default job, string ids, CSV, learned weights, a Pipeline, and a saved model, at 20M ratings."""
     data("20m-strings")
+    data("20m.csv")
     job("30", Config.load("ranking"))
     plain = ("the cosine job", timed(lambda: job("20m")))
     show("20M, the cosine job", plain[1])
     show("20M, the default job", timed(lambda: job("20m", Config.load())), plain)
     show("20M, string ids", timed(lambda: job("20m-strings")), plain)
+    show("20M, from CSV", timed(lambda: job("20m.csv")), plain)
     show("20M, learned weights", timed(lambda: job("20m", Config.load("ranking"))), plain)
     ratings, pipeline = read("20m"), Pipeline(stages=COSINE.chain().stages[1:])
     show("20M, top 10 through a Pipeline", timed(lambda: save(pipeline.fit(ratings).transform(ratings))), plain)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
@@ -35,13 +36,15 @@ SHAPES = synthetic.PRESETS | {
 
 
 def data(name: str) -> str:
-    """The parquet file of a shape, made on first use. Also `30`, `ml-latest-small` and `<shape>-strings`."""
-    path = WORK / f"{name}.parquet"
+    """A shape's file, made on first use. Also `30`, `ml-latest-small`, `<shape>-strings` and `<shape>.csv`."""
+    path = WORK / (name if name.endswith(".csv") else f"{name}.parquet")
     if name == "30":
         return EXAMPLE_RATINGS
     if not path.exists() and name == "ml-latest-small":
         ratings = pd.read_csv(Path(os.environ["R4TINGS_DATA"], name, "ratings.csv"))
         ratings.iloc[:, :3].set_axis(["user", "item", "rating"], axis=1).to_parquet(path)
+    elif not path.exists() and path.suffix == ".csv":
+        pyarrow.csv.write_csv(pq.read_table(data(path.stem)), path)
     elif not path.exists() and name == "200m":
         # Ten copies of the 20M users under new ids: the same shape, ten times the work.
         table = pq.read_table(data("20m"))

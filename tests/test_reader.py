@@ -60,6 +60,28 @@ def test_ways_to_save_text(spark, tmp_path, content, options):
     assert by_pair(read(spark, tmp_path, content, **options)) == ROWS
 
 
+@pytest.mark.parametrize("delimiter", [",", "::"])
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        (["u-9", "09", "-0.5", " 7 "], ("u-9", "09", -0.5, "7")),
+        (["9 ", '"9"', "4", ""], ("9", "9", 4, None)),
+        (["NULL", "9", "NA", "7"], (None, "9", None, "7")),
+        (["9", "9", "4d", "7"], "is not a rating"),
+        (["9", "9", "4", "7", "8"], "does not have the file's 4 columns"),
+        (["9", "9", "4", "\udce9"], "--encoding"),
+    ],
+)
+def test_one_late_line_decides_whether_a_file_is_plain(spark, tmp_path, delimiter, last, expected):
+    rows = [["user", "item", "rating", "timestamp"], *([str(n), "1", "2.5", "3"] for n in range(300)), last]
+    content = "\n".join(map(delimiter.join, rows)).encode(errors="surrogateescape")
+    if isinstance(expected, str):
+        with pytest.raises(R4tingsError, match=expected):
+            read(spark, tmp_path, content)
+    else:
+        assert read(spark, tmp_path, content).collect()[-2:] == [("299", "1", 2.5, "3"), expected]
+
+
 def test_folders_globs_and_gzip(spark, tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress("user,item,rating\n007,é,3.5\n".encode()))
     assert by_pair(read(spark, tmp_path, "user,item,rating\n7,b,4\n", "b [1].csv")) == {("7", "b"): 4}

@@ -78,6 +78,11 @@ def open_quote(delimiter: str) -> str:
     return f'^\ufeff?+(?:{field}{mark})*+ *"(?:[^"]++|"")*+$'
 
 
+def split(line: Column, delimiter: str) -> Column:
+    """The fields of a line without quotes. Java splits at a single character without its regular expressions."""
+    return F.split(line, "\\|" if delimiter == "|" else delimiter if delimiter in ",;\t " else verbatim(delimiter))
+
+
 def with_fields(lines: DataFrame, delimiter: str, width: int) -> DataFrame:
     """The lines with an array of their `fields`. Only lines with quotes pay for the CSV parser."""
     line, parsed = F.col("line"), F.col("parsed")
@@ -86,9 +91,7 @@ def with_fields(lines: DataFrame, delimiter: str, width: int) -> DataFrame:
         line = F.regexp_replace(line, ' +(?=(?:[^"]*"[^"]*")*[^"]*$)', " ")
     names = [f"f{n}" for n in range(width + 1)]
     parser = F.from_csv(line, ", ".join(f"{name} string" for name in names), options)
-    # Java splits at a single character without its regular expressions.
-    plain = F.split(line, "\\|" if delimiter == "|" else delimiter if delimiter in ",;\t " else verbatim(delimiter))
-    fields = F.when(parsed.isNull(), plain).otherwise(F.array(*(parsed[name] for name in names)))
+    fields = F.when(parsed.isNull(), split(line, delimiter)).otherwise(F.array(*(parsed[name] for name in names)))
     return lines.withColumn("parsed", F.when(line.contains('"'), parser)).select(*lines.columns, fields.alias("fields"))
 
 

@@ -8,12 +8,15 @@ from pyspark.sql import functions as F
 
 from r4tings.engine.leases import Lease, attach
 from r4tings.files import lines as text_lines
+from r4tings.files.lines import verbatim
 from r4tings.files.listing import Listing
 from r4tings.files.options import ANY_NAME, ReadOptions
 from r4tings.files.sniffing import NO_ID, NO_NUMBER, PADDING, Layout, sniff
 from r4tings.files.values import Check, enforce, rating_from
 
 _BLANKS = PADDING + "\t"
+_PLAIN_ID = r"[A-Za-z_-]*+\d[\w-]*+"  # with a digit, so no word for a missing id
+_PLAIN = {"user": _PLAIN_ID, "item": _PLAIN_ID, "rating": r"-?\d++(?:\.\d++)?"}
 
 
 def read_text(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str, str]] | None:
@@ -27,7 +30,43 @@ def read_text(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str
     if options.multiline or any(re.search(unclosed, line) for line in first):
         lines = text_lines.read_lines(files, options.encoding, layout.delimiter)
         layout = sniff(text_lines.first_lines(lines, options.encoding) or [], options)
-    rows, checks = _parse(lines, layout, options, unclosed, len(files.uris) > 1)
+    names = {role: layout.names[n] if layout.names else str(n + 1) for role, n in layout.roles.items()}
+    plain, lines = _are_plain(lines, layout, options), _without_titles(lines, layout)
+    if plain:
+        return _plain_columns(lines, layout), names
+    return _checked_columns(*_parse(lines, layout, options, unclosed, len(files.uris) > 1), layout, options), names
+
+
+def trimmed(text: Column) -> Column:
+    """Without the spaces and byte order marks around it; null if nothing is left."""
+    return F.nullif(F.btrim(text, F.lit(_BLANKS)), F.lit(""))
+
+
+def _without_titles(lines: DataFrame, layout: Layout) -> DataFrame:
+    """Without the title, the header and empty rows. One pattern, as a filter evaluates its input at each mention."""
+    padding, filler = (f"[{verbatim(marks)}]*+" for marks in (PADDING, f'{_BLANKS}"{layout.delimiter}'))
+    titles = "".join(f"|{padding}{verbatim(title.strip(PADDING))}{padding}" for title in layout.skipped)
+    return lines.where(~F.col("line").rlike(f"^(?:{filler}{titles})\\z"))
+
+
+def _are_plain(lines: DataFrame, layout: Layout, options: ReadOptions) -> bool:
+    """Whether no line needs any care, as in most files that programs write. Those are read several times faster."""
+    if options.labels or options.decimal or layout.delimiter not in (",", ";", "\t", "|", "::"):
+        return False
+    mark, roles = verbatim(layout.delimiter), {n: role for role, n in layout.roles.items()}
+    line = mark.join(_PLAIN.get(roles.get(n, ""), f'[^"{mark}\\x00\ufffd]*+') for n in range(layout.width))
+    return not _without_titles(lines.where(~F.col("line").rlike(f"^{line}\\z")), layout).count()
+
+
+def _plain_columns(lines: DataFrame, layout: Layout) -> DataFrame:
+    rows = lines.select(text_lines.split(F.col("line"), layout.delimiter).alias("fields"))
+    convert = {"rating": lambda text: text.cast("double"), "timestamp": trimmed}
+    return rows.select(
+        *(convert.get(role, lambda text: text)(F.get("fields", n)).alias(role) for role, n in layout.roles.items())
+    )
+
+
+def _checked_columns(rows: DataFrame, checks: list[Check], layout: Layout, options: ReadOptions) -> DataFrame:
     # Spark caches by plan, so an earlier reading of these files would answer for an unmarked one.
     rows = rows.where(F.lit(uuid.uuid4().hex).isNotNull())
     lease = Lease(rows)
@@ -40,13 +79,7 @@ def read_text(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str
         checks += rating_checks
     # There are few distinct ratings, and few faults.
     enforce(rows.drop("user", "item", "timestamp").distinct(), checks)
-    names = {role: layout.names[n] if layout.names else str(n + 1) for role, n in layout.roles.items()}
-    return attach(rows.select(*(value.alias(role) for role, value in columns.items())), lease), names
-
-
-def trimmed(text: Column) -> Column:
-    """Without the spaces and byte order marks around it; null if nothing is left."""
-    return F.nullif(F.btrim(text, F.lit(_BLANKS)), F.lit(""))
+    return attach(rows.select(*(value.alias(role) for role, value in columns.items())), lease)
 
 
 def _parse(
@@ -54,10 +87,6 @@ def _parse(
 ) -> tuple[DataFrame, list[Check]]:
     """The fields as text, beside a column for each thing that can be wrong with a line."""
     line, fields, delimiter = F.col("line"), F.col("fields"), layout.delimiter
-    # Spark evaluates a filter's input anew at each mention, so this one is a single pattern.
-    padding, filler = (f"[{text_lines.verbatim(marks)}]*+" for marks in (PADDING, f'{PADDING}\t"{delimiter}'))
-    titles = "".join(f"|{padding}{text_lines.verbatim(title.strip(PADDING))}{padding}" for title in layout.skipped)
-    lines = lines.where(~line.rlike(f"^(?:{filler}{titles})\\z"))
     lines = lines.select(
         F.when(F.col("undecodable"), "?").otherwise(F.btrim(line, F.lit(PADDING))).alias("line"), "undecodable"
     )
