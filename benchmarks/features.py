@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from pyspark.ml import Pipeline
 
-from benchmarks.timing import Timed, show, timed
+from benchmarks.timing import Timed, median_of, show, timed
 from benchmarks.workloads import COSINE, PLAIN, WORK, chained, data, job, read, save
 from r4tings import NeighborModel, NeighborRecommender, OnlineModel, RatingNormalizer
 from r4tings.cli import main
@@ -21,10 +21,10 @@ def variants() -> None:
     data("20m-strings")
     data("20m.csv")
     job("30", Config.load("ranking"))
-    plain = ("the cosine job", timed(lambda: job("20m")))
+    plain = ("the cosine job", median_of(3, lambda: job("20m")))
     show("20M, the cosine job", plain[1])
-    show("20M, the default job", timed(lambda: job("20m", Config.load())), plain)
-    show("20M, string ids", timed(lambda: job("20m-strings")), plain)
+    show("20M, the default job", median_of(3, lambda: job("20m", Config.load())), plain)
+    show("20M, string ids", median_of(3, lambda: job("20m-strings")), plain)
     show("20M, from CSV", timed(lambda: job("20m.csv")), plain)
     show("20M, learned weights", timed(lambda: job("20m", Config.load("ranking"))), plain)
     ratings, pipeline = read("20m"), Pipeline(stages=COSINE.chain().stages[1:])
@@ -58,6 +58,8 @@ def measures() -> None:
     }
     cases["pearson, corated means"] = cases["pearson"].copy().setParams(means="corated")
     times: dict[tuple[str, str], Timed] = {}
+    for _ in range(3):  # the first measure timed must not be the one to warm Spark's writer
+        save(chained("20m", [cases["cosine, imputeZero"]]))
     for name, measurer in ({"cosine, imputeZero": cases["cosine, imputeZero"]} | cases).items():
         binary = [RatingNormalizer(method="binary_threshold", threshold=3)] * name.startswith(("jaccard", "simple"))
         save(chained("100k", [*binary, measurer]))  # compiles its kernels

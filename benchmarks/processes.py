@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.cluster import SPARK_HOME, standalone
-from benchmarks.timing import Timed, show, timed
+from benchmarks.timing import Timed, median_of, show, timed
 from benchmarks.workloads import OUTPUT, WORK, data, job
 
 _COMMAND = [sys.executable, "-m", "r4tings", "run"]
@@ -72,7 +72,7 @@ def cluster() -> None:
 def scale() -> None:
     """The cosine job at ten times the users."""
     data("200m")
-    small = timed(lambda: job("20m"))
+    small = median_of(3, lambda: job("20m"))
     show("20M, similarities and top 10", small)
     large = timed(lambda: job("200m"))
     show("200M", large, ("20M", small), str(large.result["seconds"]))
