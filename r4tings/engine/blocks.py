@@ -3,6 +3,7 @@
 import copy
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from r4tings.kernels.sparse import Sparse, stack
 from r4tings.kernels.stats import Stats
 
 ENTRIES_PER_BLOCK = 2_500_000
+_BLOCKS_PER_TASK = 4
 _ENTRIES_WORTH_A_CORE = 20_000
 
 
@@ -26,7 +28,7 @@ def block_count(frame: DataFrame, entries: float, limit: int = ENTRIES_PER_BLOCK
     if entries < 2 * _ENTRIES_WORTH_A_CORE:
         return 1
     cores = min(workers.cores(frame.sparkSession), int(entries // _ENTRIES_WORTH_A_CORE))
-    return cores * int(np.ceil(entries / limit / cores))
+    return cores * ceil(entries / limit / cores)
 
 
 def unique(work: Callable[[Batches], Addressed]) -> Callable[[Batches], Addressed]:
@@ -83,12 +85,26 @@ class BlockMatrix(Matrix):
         """Parcels made from each block."""
         blocks = self.blocks()
         return workers.send(
-            self.parcels, lambda batches: (parcel for block in blocks(batches) for parcel in route(block)), partitions
+            self._bundled()[0],
+            lambda batches: (parcel for block in blocks(batches) for parcel in route(block)),
+            partitions,
         )
 
     def fold(self, visit: Callable[[Sparse], Part], combine: Callable[[list[Part]], Part]) -> Part:
-        result: Part = workers.gather(self.send(lambda block: [([], visit(block))]), self.count, combine)
+        (parcels, tasks), blocks = self._bundled(), self.blocks()
+
+        def work(batches: Batches) -> Addressed:
+            if parts := [visit(block) for block in blocks(batches)]:
+                yield [], combine(parts)
+
+        result: Part = workers.gather(workers.send(parcels, work), tasks, combine)
         return result
+
+    def _bundled(self) -> tuple[DataFrame, int]:
+        """The parcels and their number of tasks. Starting a task costs as much as a light pass over a block."""
+        cores = workers.cores(self.parcels.sparkSession) if self.count > 1 else 1
+        tasks = min(cores * ceil(self.count / _BLOCKS_PER_TASK / cores), self.count)
+        return self.parcels.coalesce(tasks) if tasks < self.count else self.parcels, tasks
 
     def mapped(self, change: Callable[[Sparse], Sparse]) -> Self:
         changed, open = copy.copy(self), self.open
