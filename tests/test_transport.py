@@ -1,4 +1,4 @@
-"""Blocks between tasks, and rows into files."""
+"""Rows out of files, blocks between tasks, and rows into files."""
 
 import os
 import random
@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pyspark import TaskContext
 
 from r4tings import CosineSimilarityMeasurer, NeighborPredictor
-from r4tings.engine import workers
+from r4tings.engine import scans, workers
 from r4tings.engine.sinks import write
 from r4tings.kernels import wire
 
@@ -49,6 +49,15 @@ def test_a_large_block_crosses_in_small_rows(spark):
 
     found = workers.gather(workers.send(parcels, check), 3, lambda parts: sorted(part[0] for part in parts))
     assert found == [(0, [True, True]), (2, [True, True])]
+
+
+@pytest.mark.parametrize("form", ["{}", "{}/", "file:{}", "file://{}/a.parquet", "{relative}", "./{relative}/"])
+def test_workers_read_plain_files_however_their_path_is_written(spark, tmp_path, monkeypatch, form):
+    monkeypatch.setattr(scans, "_BYTES_WORTH_TRYING", 0)
+    pq.write_table(pa.table({"n": [1, 2, 3]}), tmp_path / "a.parquet")
+    frame = spark.read.parquet(form.format(tmp_path, relative=os.path.relpath(tmp_path)))
+    assert scans.scan(frame, ["n"]).frame.inputFiles() == []
+    assert scans.scan(frame.where("n > 1"), ["n"]).rows == 2
 
 
 @pytest.mark.parametrize("kind", ["string", "smallint", "decimal(20,0)"])

@@ -4,6 +4,7 @@ Spark hands rows to Python one at a time, at several times the cost of reading t
 DataFrame is nothing but parquet files on a shared file system, the workers read those themselves.
 """
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from urllib.parse import unquote, urlparse
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -19,6 +21,7 @@ from r4tings.engine.blocks import block_count
 from r4tings.engine.leases import attached
 from r4tings.engine.workers import Batches
 
+_BYTES_WORTH_TRYING = 2_000_000
 _ROWS_PER_CHUNK = 1_500_000
 
 
@@ -74,9 +77,22 @@ def _plain_files(frame: DataFrame) -> Files | None:
     whole = sorted(os.path.join(folder, name) for name in os.listdir(folder) if name[0] not in "._") == paths
     reader = frame.sparkSession.read.schema(frame.schema)
     for root in [*[paths[0]] * (len(paths) == 1), *[folder] * whole]:
-        if not set(root) & set("*?[]{}\\") and frame.sameSemantics(reader.parquet(root)):
-            return Files(uris, {name: name for name in frame.columns})
+        for path in _spellings(root, paths):
+            with contextlib.suppress(AnalysisException):  # Spark may be in another working directory
+                if frame.sameSemantics(reader.parquet(path)):
+                    return Files(uris, {name: name for name in frame.columns})
     return None
+
+
+def _spellings(root: str, paths: Sequence[str]) -> list[str]:
+    """Ways to write a path, which Spark tells apart. Trying more than one does not pay for small files."""
+    if set(root) & set("*?[]{}\\"):
+        return []
+    if sum(map(os.path.getsize, paths)) < _BYTES_WORTH_TRYING:
+        return [root]
+    relative = os.path.relpath(root)
+    forms = [root, f"file:{root}", f"file://{root}", f"./{relative}", *[relative] * (":" not in relative)]
+    return [*forms, *(f"{form}/" for form in forms if os.path.isdir(root))]
 
 
 def local_paths(uris: Sequence[str]) -> list[str]:

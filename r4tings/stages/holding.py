@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from r4tings.engine import workers
-from r4tings.engine.leases import attach
+from r4tings.engine.leases import attach, attached
 from r4tings.kernels.settings import TableKind
 from r4tings.kernels.sparse import Sparse
 from r4tings.stages.columns import RatingColumns
@@ -27,8 +27,9 @@ def held_ratings(ratings: DataFrame, columns: RatingColumns) -> DataFrame:
             [ids[0].take(block.entry_rows()), ids[1].take(block.columns), values][:width], schema=schema
         )
 
-    frame = workers.emit(matrix.parcels, lambda batches: map(rows, blocks(batches)), schema).toDF(*columns.names)
-    return attach(frame.select("*"), Prepared(columns, matrix, frame))
+    frame = workers.emit(matrix.parcels, lambda batches: map(rows, blocks(batches)), schema)
+    origin = frame.toDF(*columns.names)
+    return attach(origin.select("*"), Prepared(columns, matrix, origin), attached(frame, workers.Emitted))
 
 
 def held_table(table: DataFrame, ratings: DataFrame, columns: RatingColumns) -> DataFrame:
