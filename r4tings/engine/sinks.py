@@ -42,10 +42,11 @@ def write(frame: DataFrame, uri: str, tallied: str = "", values: Sequence[str] =
 def _from_workers(emitted: Emitted, schema: pa.Schema, folder: Path, codec: str, tallied: str) -> Counter[str]:
     """Every attempt at a task writes a file of its own. Only those that Spark accepts are kept."""
     attempts, work = folder / "_temporary", emitted.work
+    coded = [field.name for field in schema if not pa.types.is_floating(field.type)]  # scores seldom repeat
 
     def attempt(batches: Batches) -> tuple[Path, Counter[str]]:
         path, counts = attempts / uuid.uuid4().hex, Counter[str]()
-        with path.open("wb") as file, pq.ParquetWriter(file, schema, compression=codec) as writer:
+        with path.open("wb") as file, pq.ParquetWriter(file, schema, compression=codec, use_dictionary=coded) as writer:
             for batch in filter(len, batches):
                 rows = pa.record_batch(batch.columns, schema=schema)
                 writer.write_batch(rows)
