@@ -243,6 +243,7 @@ class OnlineModel:
 
 
 def packed(ratings: pa.Table, labels: Sequence[str]) -> MemoryMatrix:
+    """A table of (user, item[, rating]) as one block."""
     types, faults = ratings.schema.types[:2], Faults()
     block, summary = assemble([piece for _, piece in split(ratings, types, labels, 1, faults)], types, faults)
     return MemoryMatrix(block.entries, summary.ids, summary.stats)
