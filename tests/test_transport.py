@@ -29,6 +29,13 @@ def test_integers_survive_narrowing(kind, data):
     np.testing.assert_array_equal(loaded, numbers, strict=True)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("odd", [0.5, 64.0, 0.25, 0.1, -1e200, np.inf, np.nan])
+def test_floats_survive_narrowing_quietly(odd):
+    numbers = np.append(np.full(5000, 3.5), odd)
+    np.testing.assert_array_equal(next(wire.loads(wire.dumps(numbers))), numbers, strict=True)
+
+
 def test_fragments_join_in_any_order_and_a_lost_one_is_noticed():
     messages = [bytes([n]) * size for n, size in enumerate((1, 450_000, 700_000))]
     fragments = [fragment for message in messages for fragment in wire.dumps(message)]

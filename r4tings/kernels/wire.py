@@ -26,7 +26,8 @@ _WORTH_NARROWING = 4096
 def dumps(message: Any) -> list[bytes]:
     """Pickle into fragments, with arrays in the narrowest type that loses nothing: a star rating takes one byte."""
     buffer = io.BytesIO()
-    _Narrowing(buffer, protocol=5).dump(message)
+    with np.errstate(over="ignore"):  # a value too large for float32 just stays as it is
+        _Narrowing(buffer, protocol=5).dump(message)
     whole, name = buffer.getbuffer(), uuid.uuid4().bytes
     starts = range(0, len(whole), FRAGMENT_BYTES)
     return [_HEADER.pack(name, n, len(starts)) + whole[at : at + FRAGMENT_BYTES] for n, at in enumerate(starts)]
