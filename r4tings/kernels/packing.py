@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from r4tings.kernels.arrays import Array, Codes, Floats, codes
+from r4tings.kernels.arrays import Array, Codes, Floats, codes, offsets
 from r4tings.kernels.ids import Ids, homes, lookup, union
 from r4tings.kernels.sparse import NO_SUPPORT, Sparse, from_cells, stack
 from r4tings.kernels.stats import Stats
@@ -53,17 +53,13 @@ class Labeled(NamedTuple):
     entries: Sparse
 
     def placed(self, ids: Sequence[Ids], row_homes: Array, blocks: int) -> Sparse:
-        """`coded`, for a whole block: its rows are sought only among those that have the same home."""
+        """A whole block under the codes of `ids`. Its rows are sought only among those that have the same home."""
         neighbors = codes(np.flatnonzero(np.isin(row_homes, homes(self.ids[0][:1], blocks))))
-        return self.coded((ids[0].take(neighbors), ids[1])).recode(neighbors, None)
-
-    def coded(self, ids: Sequence[Ids]) -> Sparse:
-        """The entries under the codes of `ids`, which must hold all of their own."""
-        rows, columns = (lookup(own, known) for own, known in zip(self.ids, ids, strict=True))
+        rows, columns = lookup(self.ids[0], ids[0].take(neighbors)), lookup(self.ids[1], ids[1])
         if rows.min(initial=0) < 0 or columns.min(initial=0) < 0:
             raise RuntimeError("The input changed while it was in use. Cache it, or write it out first.")
         return self.entries.recode(
-            rows, None if len(columns) == len(ids[1]) and (np.diff(columns) > 0).all() else columns
+            neighbors[rows], None if len(columns) == len(ids[1]) and (np.diff(columns) > 0).all() else columns
         )
 
 
@@ -119,9 +115,15 @@ def split(
 
 def assemble(pieces: Sequence[Labeled], types: Sequence[pa.DataType], faults: Faults) -> tuple[Labeled, Summary]:
     """Join a block's pieces in id order, so that it is the same however the input was ordered."""
-    ids = [union([pa.array([], types[axis]), *(piece.ids[axis] for piece in pieces)]) for axis in (0, 1)]
+    ids, recodings = [], []
+    for axis, kind in enumerate(types):
+        given = [piece.ids[axis] for piece in pieces]
+        joined = pa.concat_arrays([pa.array([], kind), *given])
+        ids.append(union([joined]))
+        recodings.append(np.split(lookup(joined, ids[axis]), offsets(np.array([*map(len, given)], int))[1:-1]))
     height, width = len(ids[0]), len(ids[1])
-    entries = stack([piece.coded(ids) for piece in pieces], height).sort_columns(height, width)
+    coded = [piece.entries.recode(rows, columns) for piece, rows, columns in zip(pieces, *recodings, strict=False)]
+    entries = stack(coded, height).sort_columns(height, width)
     fresh = np.ones(entries.size, bool)
     np.not_equal(entries.columns[1:], entries.columns[:-1], out=fresh[1:])
     fresh[entries.indptr[:-1]] = True
