@@ -76,6 +76,11 @@ class BlockMatrix(Matrix):
         parcels = workers.send(workers.exchange([pieces], count), unique(join))
         return cls(parcels, lambda block: block, count, size, ids, [*leases, Lease(parcels, count)])
 
+    @property
+    def cores(self) -> int:
+        """The cores to plan for. One block is too little to share, which spares asking Spark."""
+        return workers.cores(self.parcels.sparkSession) if self.count > 1 else 1
+
     def blocks(self) -> Callable[[Batches], Iterator[Sparse]]:
         """What a task calls to read its blocks."""
         open = self.open
@@ -102,8 +107,7 @@ class BlockMatrix(Matrix):
 
     def _bundled(self) -> tuple[DataFrame, int]:
         """The parcels and their number of tasks. Starting a task costs as much as a light pass over a block."""
-        cores = workers.cores(self.parcels.sparkSession) if self.count > 1 else 1
-        tasks = min(cores * ceil(self.count / _BLOCKS_PER_TASK / cores), self.count)
+        tasks = min(self.cores * ceil(self.count / _BLOCKS_PER_TASK / self.cores), self.count)
         return self.parcels.coalesce(tasks) if tasks < self.count else self.parcels, tasks
 
     def mapped(self, change: Callable[[Sparse], Sparse]) -> Self:

@@ -73,10 +73,10 @@ class Summary(NamedTuple):
     @staticmethod
     def merge(parts: Sequence["Summary"]) -> "Summary":
         """The summary of all these blocks."""
-        ids = [union([part.ids[axis] for part in parts]) for axis in (0, 1)]
-        stats = []
-        for axis, known in enumerate(ids):
-            at = lookup(pa.concat_arrays([part.ids[axis] for part in parts]), known)
+        ids, stats = [], []
+        for axis in (0, 1):
+            known, at = _pooled([part.ids[axis] for part in parts])
+            ids.append(known)
             stats.append(
                 Stats.merge([(at, Stats(np.concatenate([part.stats[axis].table for part in parts])))], len(known))
             )
@@ -118,9 +118,9 @@ def assemble(pieces: Sequence[Labeled], types: Sequence[pa.DataType], faults: Fa
     ids, recodings = [], []
     for axis, kind in enumerate(types):
         given = [piece.ids[axis] for piece in pieces]
-        joined = pa.concat_arrays([pa.array([], kind), *given])
-        ids.append(union([joined]))
-        recodings.append(np.split(lookup(joined, ids[axis]), offsets(np.array([*map(len, given)], int))[1:-1]))
+        known, at = _pooled([pa.array([], kind), *given])
+        ids.append(known)
+        recodings.append(np.split(at, offsets(np.array([*map(len, given)], int))[1:-1]))
     height, width = len(ids[0]), len(ids[1])
     coded = [piece.entries.recode(rows, columns) for piece, rows, columns in zip(pieces, *recodings, strict=False)]
     entries = stack(coded, height).sort_columns(height, width)
@@ -133,6 +133,13 @@ def assemble(pieces: Sequence[Labeled], types: Sequence[pa.DataType], faults: Fa
         faults.repeaters.append(ids[0].take(np.unique(rows)))
         entries = entries.filter(fresh)
     return Labeled(ids, entries), Summary(ids, [Stats.of(entries, axis, width) for axis in (0, 1)], faults)
+
+
+def _pooled(arrays: Sequence[Ids]) -> tuple[Ids, Codes]:
+    """The distinct ids, and the code of each given one, end to end. A lookup for each array would hash them anew."""
+    joined = pa.concat_arrays(arrays)
+    known = union([joined])
+    return known, lookup(joined, known)
 
 
 def _usable(chunk: pa.Table, labels: Sequence[str], faults: Faults) -> tuple[pa.Table, Floats]:

@@ -13,7 +13,7 @@ import numpy as np
 from r4tings.kernels.arrays import Array, Floats
 from r4tings.kernels.jit import kernel
 
-FRAGMENT_BYTES = 200_000
+_FRAGMENT_BYTES = 200_000
 """Spark holds a finished Python task's largest row for two seconds, so quick tasks with large rows fill its heap.
 
 At this size, the 10,000 rows that Spark puts in a batch also stay under Arrow's 2 GB.
@@ -29,8 +29,8 @@ def dumps(message: Any) -> list[bytes]:
     with np.errstate(over="ignore"):  # a value too large for float32 just stays as it is
         _Narrowing(buffer, protocol=5).dump(message)
     whole, name = buffer.getbuffer(), uuid.uuid4().bytes
-    starts = range(0, len(whole), FRAGMENT_BYTES)
-    return [_HEADER.pack(name, n, len(starts)) + whole[at : at + FRAGMENT_BYTES] for n, at in enumerate(starts)]
+    starts = range(0, len(whole), _FRAGMENT_BYTES)
+    return [_HEADER.pack(name, n, len(starts)) + whole[at : at + _FRAGMENT_BYTES] for n, at in enumerate(starts)]
 
 
 def loads(fragments: Iterable[Any]) -> Iterator[Any]:

@@ -9,7 +9,6 @@ from pyspark.ml import Transformer
 from pyspark.sql import DataFrame
 
 from r4tings.choices import Group
-from r4tings.engine import workers
 from r4tings.engine.blocks import BlockMatrix
 from r4tings.engine.plans import Demand, Plan, Scope
 from r4tings.engine.searches import find_neighbors
@@ -92,8 +91,7 @@ class Measurer(HasGroup, HasBlocks, HasForce, Transformer):
         )
         limits.check_rows(rows, "similarity table", "Set maxNeighbors (100 is usual)", self.getForce())
         limits.check_work(demand.work, self.getForce())
-        cores = workers.cores(matrix.parcels.sparkSession) if matrix.count > 1 else 1
-        return Plan.make(sizes, scope, demand, keep, cores, self.getNumBlocks()), rows
+        return Plan.make(sizes, scope, demand, keep, matrix.cores, self.getNumBlocks()), rows
 
     def _search(
         self, matrix: BlockMatrix, axis: int, sizes: Floats, scope: Scope, work: float, search: Search
