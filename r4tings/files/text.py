@@ -8,7 +8,6 @@ from pyspark.sql import functions as F
 
 from r4tings.engine.leases import Lease, attach
 from r4tings.files import lines as text_lines
-from r4tings.files.lines import verbatim
 from r4tings.files.listing import Listing
 from r4tings.files.options import ANY_NAME, ReadOptions
 from r4tings.files.sniffing import NO_ID, NO_NUMBER, PADDING, Layout, sniff
@@ -44,8 +43,8 @@ def trimmed(text: Column) -> Column:
 
 def _without_titles(lines: DataFrame, layout: Layout) -> DataFrame:
     """Without the title, the header and empty rows. One pattern, as a filter evaluates its input at each mention."""
-    padding, filler = (f"[{verbatim(marks)}]*+" for marks in (PADDING, f'{_BLANKS}"{layout.delimiter}'))
-    titles = "".join(f"|{padding}{verbatim(title.strip(PADDING))}{padding}" for title in layout.skipped)
+    padding, filler = (f"[{text_lines.verbatim(marks)}]*+" for marks in (PADDING, f'{_BLANKS}"{layout.delimiter}'))
+    titles = "".join(f"|{padding}{text_lines.verbatim(title.strip(PADDING))}{padding}" for title in layout.skipped)
     return lines.where(~F.col("line").rlike(f"^(?:{filler}{titles})\\z"))
 
 
@@ -53,17 +52,19 @@ def _are_plain(lines: DataFrame, layout: Layout, options: ReadOptions) -> bool:
     """Whether no line needs any care, as in most files that programs write. Those are read several times faster."""
     if options.labels or options.decimal or layout.delimiter not in (",", ";", "\t", "|", "::"):
         return False
-    mark, roles = verbatim(layout.delimiter), {n: role for role, n in layout.roles.items()}
+    mark, roles = text_lines.verbatim(layout.delimiter), {n: role for role, n in layout.roles.items()}
     line = mark.join(_PLAIN.get(roles.get(n, ""), f'[^"{mark}\\x00\ufffd]*+') for n in range(layout.width))
-    return not _without_titles(lines.where(~F.col("line").rlike(f"^{line}\\z")), layout).count()
+    return not _without_titles(lines.where(~F.col("line").rlike(f"^{line}\\z")), layout).limit(1).count()
 
 
 def _plain_columns(lines: DataFrame, layout: Layout) -> DataFrame:
     rows = lines.select(text_lines.split(F.col("line"), layout.delimiter).alias("fields"))
-    convert = {"rating": lambda text: text.cast("double"), "timestamp": trimmed}
-    return rows.select(
-        *(convert.get(role, lambda text: text)(F.get("fields", n)).alias(role) for role, n in layout.roles.items())
-    )
+    columns = {role: F.get("fields", n) for role, n in layout.roles.items()}
+    if "rating" in columns:
+        columns["rating"] = columns["rating"].cast("double")
+    if "timestamp" in columns:
+        columns["timestamp"] = trimmed(columns["timestamp"])
+    return rows.select(*(value.alias(role) for role, value in columns.items()))
 
 
 def _checked_columns(rows: DataFrame, checks: list[Check], layout: Layout, options: ReadOptions) -> DataFrame:
