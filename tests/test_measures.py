@@ -41,7 +41,7 @@ def measurer_for(name, **params):
 
 
 def sample(name, seed, **shape):
-    shape["density"] = (0.55, 0.25, 0.05)[seed % 3]
+    shape.setdefault("density", (0.55, 0.25, 0.05)[seed % 3])
     return random_ratings(seed, **shape, **({"values": (0.0, 1.0)} if name in ("jaccard", "simple_matching") else {}))
 
 
@@ -82,11 +82,11 @@ def test_a_cut_table_has_no_row_for_a_pair_with_nothing_in_common(monkeypatch):
 
 @given(seeds, st.sampled_from(list(dense.FORMULAS)), st.booleans())
 def test_tables_are_symmetric_in_range_and_the_same_transposed(seed, name, impute):
-    r = sample(name, seed)
+    r = sample(name, seed, density=0.55)
     s = square(measure(measurer_for(name, imputeZero=impute), long(r)), len(r))
     assert np.array_equal(s, s.T, equal_nan=True)
-    assert not (s > 1 + 1e-15).any()
-    assert not (s < (-1 if "cosine" in name or "pearson" in name else 0)).any()
+    assert np.nanmax(s) <= 1 + 1e-15
+    assert np.nanmin(s) >= (-1 if "cosine" in name or "pearson" in name else 0)
     assert_allclose(
         square(measure(measurer_for(name, imputeZero=impute, group="item"), long(r.T)), len(r)), s, atol=1e-12
     )

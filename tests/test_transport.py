@@ -15,6 +15,9 @@ from r4tings import CosineSimilarityMeasurer, NeighborPredictor
 from r4tings.engine import scans, workers
 from r4tings.engine.sinks import write
 from r4tings.kernels import wire
+from tests import dense
+from tests.support import frame as frame_of
+from tests.support import long, random_ratings, square
 
 CODEC = "spark.sql.parquet.compression.codec"
 
@@ -56,6 +59,12 @@ def test_a_large_block_crosses_in_small_rows(spark):
 
     found = workers.gather(workers.send(parcels, check), 3, lambda parts: sorted(part[0] for part in parts))
     assert found == [(0, [True, True]), (2, [True, True])]
+
+
+def test_users_keep_their_weights_when_numbered_block_by_block(spark):
+    r = random_ratings(4, 23, 17, 0.35)
+    table = CosineSimilarityMeasurer(group="item", idf=True, numBlocks=3).transform(frame_of(spark, long(r)))
+    np.testing.assert_allclose(square(table, 17), dense.similarities(r.T, "cosine", False, True), atol=1e-11)
 
 
 @pytest.mark.parametrize("form", ["{}", "{}/", "file:{}", "file://{}/a.parquet", "{relative}", "./{relative}/"])
