@@ -18,6 +18,7 @@ SUITES = {
         features.commands,
         processes.startup,
         processes.cluster,
+        processes.users,
         processes.scale,
     )
 }

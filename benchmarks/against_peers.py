@@ -9,7 +9,7 @@ from benchmarks.rivals import peer
 from benchmarks.timing import Timed, median_of, show, timed
 from benchmarks.workloads import OUTPUT, PLAIN, chained, data, held_out, job, kernel, save
 from r4tings import CosineSimilarityMeasurer, NeighborRecommender, RatingEvaluator
-from r4tings.online import packed
+from r4tings.kernels.core.packing import in_memory
 
 _OURS = OUTPUT / "similarities"
 
@@ -36,8 +36,8 @@ def single_machine_peers() -> None:
     implicit = peer("implicit", "20m", _OURS)
     show("  implicit", implicit, ("ours", ours))
     show("  LensKit, lists scaled from 2,000 users", peer("lenskit", "20m"), ("ours", ours))
-    matrix = packed(pq.read_table(data("20m")), ())
-    alone = Timed(median_of(3, partial(kernel, matrix, matrix.block.transpose(matrix.shape[1]))).seconds)
+    matrix = in_memory(pq.read_table(data("20m")))
+    alone = Timed(median_of(3, partial(kernel, matrix, matrix.transposed.block.entries)).seconds)
     show("20M, similarity kernel alone", alone)
     show("  implicit", Timed(implicit.result["kernel"]), ("ours", alone))
     for name in ("sparse_dot_topn", "similaripy"):

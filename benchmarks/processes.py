@@ -17,12 +17,12 @@ _COPY = (
 )
 
 
-def _process(command: list[str], children: bool = True) -> Timed:
+def _process(command: list[str]) -> Timed:
     env = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(SPARK_HOME)}
     for inherited in ("SPARK_DRIVER_MEMORY", "SPARK_SUBMIT_OPTS"):
         env.pop(inherited, None)
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
-    run = timed(process.communicate, process.pid, children)
+    run = timed(process.communicate, process.pid)
     if process.returncode:
         raise RuntimeError(run.result[0][-3000:])
     return run
@@ -67,6 +67,15 @@ def cluster() -> None:
                 _process(_submit(shape, *options)),
                 note="memory is the driver's",
             )
+
+
+def users() -> None:
+    """The default job on 1, 10 and 30 million users with 32-character ids, from a cold start with the default JVM."""
+    first = None
+    for shape in ("1m-users", "10m-users", "30m-users"):
+        run = _process([*_COMMAND, *_flags(shape)])
+        first = first or run
+        show(f"{shape}, r4tings run", run, ("1m-users", first), f"the driver's Python {run.own_gigabytes:.2f} GB")
 
 
 def scale() -> None:

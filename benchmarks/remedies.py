@@ -19,7 +19,7 @@ from r4tings import (
     TopNEvaluator,
     spark_session,
 )
-from r4tings.job.charts import chart
+from r4tings.job.tuning.charts import chart
 
 _EVERY = 10
 """Quality is scored on every tenth user."""

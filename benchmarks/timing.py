@@ -10,11 +10,12 @@ import psutil
 
 
 class Timed(NamedTuple):
-    """Seconds, peak gigabytes, and what the work returned."""
+    """Seconds, the peak gigabytes of all the processes, what the work returned, and the first process's own peak."""
 
     seconds: float
     gigabytes: float = 0.0
     result: Any = None
+    own_gigabytes: float = 0.0
 
 
 def resident(process: psutil.Process, children: bool = True) -> float:
@@ -26,13 +27,13 @@ def resident(process: psutil.Process, children: bool = True) -> float:
     return total / 1e9
 
 
-def timed(work: Callable[[], Any], pid: int | None = None, children: bool = True) -> Timed:
+def timed(work: Callable[[], Any], pid: int | None = None) -> Timed:
     """Run `work` while watching a process, by default this one."""
-    process, peak, done = psutil.Process(pid), [0.0], threading.Event()
+    process, peak, done = psutil.Process(pid), [0.0, 0.0], threading.Event()
 
     def watch() -> None:
         while not done.wait(0.25):
-            peak[0] = max(peak[0], resident(process, children))
+            peak[:] = max(peak[0], resident(process)), max(peak[1], resident(process, children=False))
 
     threading.Thread(target=watch, daemon=True).start()
     started = time.perf_counter()
@@ -40,7 +41,7 @@ def timed(work: Callable[[], Any], pid: int | None = None, children: bool = True
         result = work()
     finally:
         done.set()
-    return Timed(time.perf_counter() - started, peak[0], result)
+    return Timed(time.perf_counter() - started, peak[0], result, peak[1])
 
 
 def median_of(runs: int, work: Callable[[], Any]) -> Timed:

@@ -1,5 +1,6 @@
 """The data that the benchmarks run on, and the ways in which r4tings is called."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Sequence
@@ -9,18 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
 import r4tings.synthetic as synthetic
 from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, spark_session
-from r4tings.engine.plans import Demand, Plan, Scope
+from r4tings.engine.planning import Demand, Plan, Scope
 from r4tings.job.config import Config
 from r4tings.job.run import run
-from r4tings.kernels.comparison import Members
-from r4tings.kernels.matrix import MemoryMatrix
-from r4tings.kernels.sparse import Sparse, stack
+from r4tings.kernels.core.matrix import MemoryMatrix
+from r4tings.kernels.core.sparse import Sparse, stack
+from r4tings.kernels.similarity.comparison import Members
+from r4tings.recipe.measure import Comparing
 
 WORK = Path(__file__).parent / "work"
 OUTPUT = WORK / "r4tings"
@@ -36,7 +39,7 @@ SHAPES = synthetic.PRESETS | {
 
 
 def data(name: str) -> str:
-    """A shape's file, made on first use. Also `30`, `ml-latest-small`, `<shape>-strings` and `<shape>.csv`."""
+    """A shape's file, made on first use. Also `30`, `ml-latest-small`, `<shape>-strings`, `<shape>.csv`, `10m-users`."""
     path = WORK / (name if name.endswith(".csv") else f"{name}.parquet")
     if name == "30":
         return EXAMPLE_RATINGS
@@ -51,9 +54,21 @@ def data(name: str) -> str:
         with pq.ParquetWriter(path, table.schema) as writer:
             for copy in range(10):
                 writer.write_table(table.set_column(0, "user", [table["user"].to_numpy() + copy * SHAPES["20m"].users]))
+    elif not path.exists() and name.endswith("m-users"):
+        _write_crowd(path, int(name.removesuffix("m-users")) * 1_000_000)
     elif not path.exists():
         synthetic.write(path, SHAPES[name.removesuffix("-strings")], string_ids=name.endswith("-strings"))
     return str(path)
+
+
+def _write_crowd(path: Path, users: int) -> None:
+    """Users with ids of 32 hexadecimal characters and four ratings each, of 50,000 items."""
+    schema = pa.schema({"user": pa.string(), "item": pa.int32(), "rating": pa.float64()})
+    with pq.ParquetWriter(path, schema) as writer:
+        for table in synthetic.generate(synthetic.Shape(users, 50_000, 4 * users, spread=0, head=0.002, tail=1)):
+            numbers, rows = np.unique(table["user"], return_inverse=True)
+            ids = pa.array([hashlib.md5(b"%d" % number).hexdigest() for number in numbers.tolist()])
+            writer.write_table(table.set_column(0, "user", ids.take(rows)))
 
 
 def read(name: str) -> DataFrame:
@@ -92,14 +107,21 @@ def chained(name: str, stages: Sequence[Any]) -> DataFrame:
 
 
 def kernel(matrix: MemoryMatrix, items: Sparse) -> Sparse:
-    """Item cosine from ratings in memory, with the job's blocks on a thread for each core."""
-    search, cores = CosineSimilarityMeasurer(**PLAIN).comparison(matrix), os.cpu_count() or 1  # type: ignore[arg-type]
-    plan = Plan.make(matrix.counts[1], Scope.everyone(matrix.shape[1]), Demand(1e10, 0), 100, cores, None)
-    with ThreadPoolExecutor(cores) as threads:
+    """Item cosine from ratings in memory, with the job's batches on a thread for each core."""
+    measurer, summary, weights = (
+        CosineSimilarityMeasurer().setParams(**PLAIN),
+        matrix.summary,
+        np.ones(matrix.summary.rows),
+    )
+    step, members = measurer.step(measurer.ratingColumns({})), len(matrix.columns)
+    assert isinstance(step, Comparing)
+    search, plan = step.search(), Plan.make(summary.columns.count, Scope.everyone(members), Demand(1e10, 0), 100, None)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
         blocks = list(
-            threads.map(lambda codes: Members(codes, plan.rank[codes], [items.take(codes)], True), plan.blocks)
+            threads.map(lambda codes: Members(codes, plan.rank[codes], [items.take(codes)], True), plan.batches)
         )
         found = threads.map(
-            lambda task: search([blocks[n] for n in task.blocks]), [task for tasks in plan.partitions for task in tasks]
+            lambda task: search([blocks[n] for n in task.batches], weights),
+            [task for tasks in plan.partitions for task in tasks],
         )
-        return search.merge(stack([lists for task in found for lists in task], matrix.shape[1]))
+        return search.merge(stack([lists for task in found for lists in task], members))

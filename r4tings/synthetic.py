@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from r4tings.errors import R4tingsError
-from r4tings.kernels.arrays import Array
+from r4tings.kernels.core.arrays import Array
 
 _RATINGS_PER_CHUNK = 1_000_000
 _FACTORS = 6

@@ -17,12 +17,13 @@ default. In the examples, `ratings` is the workbook's table, `likes` is that thr
 textbook's. `EXAMPLE_RATINGS` and `TEXTBOOK_RATINGS` are their paths.
 """
 INTERNAL = {
-    "predictPairs",
+    "bound",
+    "answers",
+    "step",
+    "packTable",
+    "measure",
     "saveParts",
     "of",
-    "normalization",
-    "comparison",
-    "shares",
     "given",
     "isLargerBetter",
     "write",

@@ -8,20 +8,22 @@ import pandas as pd
 import pyarrow as pa
 
 from r4tings import NeighborPredictor, OnlineModel
-from r4tings.kernels.arrays import codes
-from r4tings.kernels.comparison import Members
-from r4tings.kernels.sparse import stack
-from r4tings.online import packed
-from r4tings.stages.chain import Chain
+from r4tings.kernels.core.arrays import codes
+from r4tings.kernels.core.packing import in_memory
+from r4tings.kernels.core.sparse import stack
+from r4tings.kernels.similarity.comparison import Members
+from r4tings.recipe.ratings import PackedRatings
+from r4tings.stages.support.chain import Chain
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+FORMAT_1 = DATA / "format-1"
 COLUMNS = ["user", "item", "rating"]
 _FILES = tempfile.TemporaryDirectory()
 
 
 def frame(spark, rows):
-    """A Spark DataFrame of rows or of a pandas table. It goes through parquet, which is the quickest way."""
+    """A Spark DataFrame of rows or of a pandas table. Spark reads it from parquet, as on a cluster."""
     table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows, columns=COLUMNS[: len(rows[0])])
     path = Path(tempfile.mkdtemp(dir=_FILES.name), "rows.parquet")
     table.to_parquet(path, index=False)
@@ -61,10 +63,13 @@ def square(table, size):
 
 def measure(measurer, table, normalizer=None, blocks=1):
     """What a measurer gives for a pandas table, from the kernels alone."""
-    matrix = packed(pa.Table.from_pandas(table, preserve_index=False), ())
-    values = measurer.prepare(normalizer.normalization()(matrix) if normalizer else matrix)
-    axis, search = measurer.axis, measurer.comparison(values)
-    rows = stack([values.block.by(axis, matrix.shape[1])], matrix.shape[axis])
+    ratings = PackedRatings(measurer.ratingColumns({}), in_memory(pa.Table.from_pandas(table, preserve_index=False)))
+    ratings = ratings.normalized(normalizer.step(ratings.columns)) if normalizer else ratings
+    step = measurer.step(ratings.columns)
+    values = step.prepare(ratings.values(ratings.compared("rating"), step.group.axis))
+    search, ids, weigh = step.search(), values.columns, step.weights(values)
+    weights = weigh(values.block.entries) if weigh else np.ones(len(values.block.ids))
+    rows = values.block.entries.transpose(len(ids))
     order = codes(np.argsort(-rows.lengths, kind="stable"))
     sides = [
         Members(codes(order[n::blocks]), np.arange(len(order))[n::blocks], [rows.take(order[n::blocks])], True)
@@ -74,9 +79,9 @@ def measure(measurer, table, normalizer=None, blocks=1):
         lists
         for a, side in enumerate(sides)
         for other in [[], *([b] for b in sides[:a])]
-        for lists in search([side, *other])
+        for lists in search([side, *other], weights)
     ]
-    best, ids = search.merge(stack(found, len(order))), matrix.ids[axis]
+    best = search.merge(stack(found, len(order)))
     return pd.DataFrame(
         {
             "lhs": ids.take(best.entry_rows()),
@@ -91,7 +96,9 @@ def serve(table, measurer, normalizer=None, similarities=None, **params):
     """An online model of a pandas table, made without Spark."""
     chain = Chain.of([*filter(None, [normalizer]), measurer, NeighborPredictor(**params)])
     similarities = measure(measurer, table, normalizer) if similarities is None else similarities
-    return OnlineModel(chain, *(pa.Table.from_pandas(part, preserve_index=False) for part in (table, similarities)))
+    return OnlineModel.of(
+        chain.recipe, *(pa.Table.from_pandas(part, preserve_index=False) for part in (table, similarities))
+    )
 
 
 def held_out(table):

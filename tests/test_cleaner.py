@@ -3,8 +3,9 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.ml import Pipeline
 
-from r4tings import CosineSimilarityMeasurer, R4tingsError, RatingCleaner
+from r4tings import CosineSimilarityMeasurer, NeighborPredictor, R4tingsError, RatingCleaner, RatingNormalizer
 from tests.support import by_pair, frame
 
 
@@ -39,8 +40,28 @@ def test_every_row_dropped_or_merged_is_counted(spark):
         RatingCleaner().transform(ratings.selectExpr("user", "item", "rating", "'01/02/2024' AS timestamp"))
 
 
-def test_clean_data_is_not_shuffled(ratings):
-    assert "Exchange" not in RatingCleaner().transform(ratings)._jdf.queryExecution().executedPlan().toString()
+@pytest.mark.parametrize("repeated", [False, True])
+def test_cleaning_and_fitting_read_the_source_once(spark, repeated):
+    visits = spark.sparkContext.accumulator(0)
+
+    def counted(batches):
+        for batch in batches:
+            visits.add(len(batch))
+            yield batch
+
+    rows = [("a", "x", 1.0), ("a", "y", 2.0), ("b", "x", 4.0), *[("b", "x", 2.0)] * repeated]
+    source = frame(spark, rows)
+    stages = [RatingCleaner(), RatingNormalizer(), CosineSimilarityMeasurer(), NeighborPredictor(topN=1)]
+    assert len(Pipeline(stages=stages).fit(source).transform(source.mapInArrow(counted, source.schema)).collect()) == 1
+    assert visits.value == len(rows)
+
+
+def test_other_columns_follow_the_row_that_is_kept(spark):
+    rows = [("a", "x", 1, 9, ["old"]), ("a", "x", 4, 10, ["new"]), ("a", "y", 2, 1, None), ("b", "y", 3, 1, [])]
+    ratings = spark.createDataFrame(rows, "user string, item string, rating int, timestamp int, tags array<string>")
+    assert sorted(RatingCleaner(numBlocks=3).transform(ratings).collect()) == rows[1:]
+    assert RatingCleaner(minPerUser=2).transform(ratings).collect() == rows[1:3]
+    assert RatingCleaner().transform(ratings.where("timestamp != 9")).dtypes == ratings.dtypes
 
 
 def test_text_that_is_not_a_rating_is_quoted(spark):

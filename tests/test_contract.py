@@ -115,7 +115,13 @@ def test_a_request_that_cannot_finish_is_refused(spark):
     crowd = spark.range(1_000_000).selectExpr("id AS user", "id % 5 AS item", "1.0D AS rating")
     with pytest.raises(R4tingsError, match=r"199,999,000,000 rows.*maxNeighbors.*force=true"):
         CosineSimilarityMeasurer().transform(crowd)
-    assert CosineSimilarityMeasurer(force=True).transform(crowd).columns == ["lhs", "rhs", "similarity", "support"]
+
+
+def test_force_insists(ratings, monkeypatch):
+    monkeypatch.setattr("r4tings.steps.limits.MOST_ROWS", 10)
+    with pytest.raises(R4tingsError, match="force=true"):
+        CosineSimilarityMeasurer().transform(ratings)
+    assert CosineSimilarityMeasurer(force=True).transform(ratings).count() == 20
 
 
 LAYERS = [
@@ -123,8 +129,10 @@ LAYERS = [
     "choices",
     "bundled",
     "synthetic kernels",
+    "recipe",
     "engine",
-    "files",
+    "io",
+    "steps",
     "stages",
     "evaluation online session",
     "api",
@@ -142,5 +150,5 @@ def test_imports_point_one_way():
             assert all(level[name] <= level[layer] for name in re.findall(r"(?:from|import) r4tings\.(\w+)", source)), (
                 file
             )
-        if layer == "kernels":
-            assert "pyspark" not in source, file
+        if layer in ("kernels", "recipe"):
+            assert not re.search("(from|import) pyspark", source), file

@@ -11,7 +11,7 @@ import pytest
 import threadpoolctl
 
 from r4tings import EXAMPLE_RATINGS
-from r4tings.engine.workers import emit
+from r4tings.engine.workers import map_batches
 from r4tings.job.config import Config
 from r4tings.job.run import run
 from tests.submitting import assert_same_output, read_until, submit
@@ -49,7 +49,7 @@ raise SystemExit(r4tings.cli.main(["run", "--ratings", "viewfs://job/disk/r.parq
 
 
 KERNEL = (
-    "import numpy as np; from r4tings.kernels import sparse; sparse.from_cells(np.zeros(1), np.zeros(1), "
+    "import numpy as np; from r4tings.kernels.core import sparse; sparse.from_cells(np.zeros(1), np.zeros(1), "
     "np.zeros(1), 1); print(len(sparse._count_rows.stats.cache_hits))"
 )
 
@@ -59,7 +59,7 @@ def test_kernels_stay_cached_or_else_just_compile(tmp_path, writable):
     shutil.copytree(ROOT / "r4tings", tmp_path / "r4tings", ignore=shutil.ignore_patterns("__pycache__"))
     if not writable:
         # A file where the folder should be stops even root.
-        (tmp_path / "r4tings/kernels/__pycache__").touch()
+        (tmp_path / "r4tings/kernels/core/__pycache__").touch()
     runs = [
         subprocess.run(
             [sys.executable, "-c", KERNEL], cwd=tmp_path, env={"HOME": os.devnull}, capture_output=True, text=True
@@ -79,4 +79,4 @@ def test_a_task_uses_one_thread(spark):
         yield from batches
 
     spark.range(2).mapInArrow(widen, "id long").collect()
-    assert {row[0] for row in emit(spark.range(2), threads, pa.schema({"threads": pa.int64()})).collect()} == {1}
+    assert {row[0] for row in map_batches(spark.range(2), threads, pa.schema({"threads": pa.int64()})).collect()} == {1}

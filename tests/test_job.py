@@ -2,7 +2,6 @@
 
 import json
 import logging
-from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -13,11 +12,10 @@ import pytest
 from r4tings import EXAMPLE_RATINGS, OnlineModel, R4tingsError, synthetic
 from r4tings.bundled import PRESETS
 from r4tings.cli import main
-from r4tings.engine.leases import attach, attached
-from r4tings.engine.sinks import write
-from r4tings.engine.workers import Emitted
+from r4tings.engine.workers import map_batches
 from r4tings.job.config import Config
-from r4tings.job.trial import Protocol, Trial
+from r4tings.job.run import _write as write
+from r4tings.job.tuning.trial import Protocol, Trial
 from tests.support import by_pair
 
 CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
@@ -101,10 +99,10 @@ def test_failures_are_plain_and_leave_earlier_output_intact(cli, tmp_path, monke
 
     def to_a_full_disk(frame, uri, *tallies):
         if uri.endswith("predictions"):
-            attach(frame, replace(attached(frame, Emitted), work=lambda _: Path("/dev/full").write_bytes(b"x")))
+            frame = map_batches(frame, lambda _: Path("/dev/full").write_bytes(b"x"), frame.schema)
         return write(frame, uri, *tallies)
 
-    monkeypatch.setattr("r4tings.job.run.write", to_a_full_disk)
+    monkeypatch.setattr("r4tings.job.run._write", to_a_full_disk)
     printed = cli("run", "--output", out, status=1)
     assert "No space left" in printed.splitlines()[-1]
     assert "\tat " not in printed
@@ -159,7 +157,7 @@ def test_a_test_file_is_cleaned_and_kept_out_of_training(spark, tmp_path):
     pd.concat([CLEAN[:5], CLEAN[5:6].assign(rating=np.inf)]).to_csv(tmp_path / "test.csv", index=False)
     trial = Trial(spark, EXAMPLE_RATINGS, Config.load(), Protocol("user", 0.2, str(tmp_path / "test.csv"), 0, 10, None))
     assert by_pair(trial.test) == by_pair(CLEAN[:5])
-    assert by_pair(trial.train.ratings) == by_pair(CLEAN[5:])
+    assert by_pair(trial.train.frame) == by_pair(CLEAN[5:])
 
 
 class Page(HTMLParser):
@@ -177,7 +175,7 @@ class Page(HTMLParser):
 
 
 def test_evaluate_and_tune(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("r4tings.job.compare._KS", (2, 5))
+    monkeypatch.setattr("r4tings.job.tuning.compare._KS", (2, 5))
     table = next(synthetic.generate(synthetic.Shape(60, 40, 900, groups=2, spread=0.3, head=1))).to_pandas()
     table.assign(user="<img src=x>" + table.user.astype(str)).to_parquet(tmp_path / "r.parquet")
     pd.DataFrame({"item": range(40), "title": "<script>alert(1)</script>"}).to_csv(tmp_path / "items.csv", index=False)

@@ -17,7 +17,7 @@ from r4tings import (
     SimilarityMeasurer,
 )
 from r4tings.job.config import MEASURES
-from r4tings.kernels import comparison
+from r4tings.kernels.similarity import comparison
 from tests import dense
 from tests.support import COLUMNS, DATA, by_pair, long, measure, random_ratings, square
 
@@ -48,14 +48,15 @@ def sample(name, seed, **shape):
 @pytest.mark.parametrize("impute", [False, True])
 @pytest.mark.parametrize("name", dense.FORMULAS)
 @given(seeds, options, st.sampled_from(["user", "item"]), st.sampled_from([1, 2, 5]))
-def test_measure_equals_its_formula(name, impute, seed, params, group, blocks):
+def test_measure_equals_its_formula_on_the_scalar_and_the_simd_path(name, impute, seed, params, group, blocks):
     r = sample(name, seed)
     expected = dense.similarities(r if group == "user" else r.T, name, impute, **params)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(comparison, "_worth_pulling", lambda *_: 0)
-        table = measure(measurer_for(name, group=group, imputeZero=impute, **params), long(r), blocks=blocks)
-    assert_allclose(square(table, len(expected)), expected, atol=1e-11)
-    assert all(dense.supports(r if group == "user" else r.T)[pair] == n for pair, n in by_pair(table, 3).items())
+    for pulled in (lambda *_: 0), (lambda _, first, *__: len(first)):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(comparison, "_worth_pulling", pulled)
+            table = measure(measurer_for(name, group=group, imputeZero=impute, **params), long(r), blocks=blocks)
+        assert_allclose(square(table, len(expected)), expected, atol=1e-11)
+        assert all(dense.supports(r if group == "user" else r.T)[pair] == n for pair, n in by_pair(table, 3).items())
 
 
 @pytest.mark.parametrize(
@@ -81,10 +82,12 @@ def test_a_cut_table_has_no_row_for_a_pair_with_nothing_in_common(monkeypatch):
 
 
 @given(seeds, st.sampled_from(list(dense.FORMULAS)), st.booleans())
-def test_tables_are_symmetric_in_range_and_the_same_transposed(seed, name, impute):
+def test_tables_are_in_range_and_the_same_from_either_side_and_transposed(seed, name, impute):
     r = sample(name, seed, density=0.55)
     s = square(measure(measurer_for(name, imputeZero=impute), long(r)), len(r))
-    assert np.array_equal(s, s.T, equal_nan=True)
+    # A pair is computed once, from one of its sides. Which side is that follows from the ids and the sizes.
+    mirrored = square(measure(measurer_for(name, imputeZero=impute), long(r[::-1])), len(r))
+    assert_allclose(mirrored[::-1, ::-1], s, atol=1e-12)
     assert np.nanmax(s) <= 1 + 1e-15
     assert np.nanmin(s) >= (-1 if "cosine" in name or "pearson" in name else 0)
     assert_allclose(

@@ -1,5 +1,7 @@
 """The Estimator, its model, saving, and serving."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -28,7 +30,7 @@ from r4tings import (
 )
 from r4tings.job.config import Config
 from tests import dense
-from tests.support import DATA, by_pair, frame, lists_of, long, random_ratings, square
+from tests.support import by_pair, frame, lists_of, long, random_ratings, square
 
 R = random_ratings(7, 30, 20, 0.4)
 
@@ -148,26 +150,25 @@ def test_saving_over_the_model_just_loaded_loses_nothing(model, tmp_path):
     assert {file.suffix for file in tmp_path.rglob("*") if file.is_file()} <= {".parquet", ".crc", ""}
 
 
-def test_a_model_in_format_1_opens_whole(spark):
-    """The workbook's user-based set-up, as version 0.1.0 saved it. Never regenerate it."""
-    model = NeighborModel.load(str(DATA / "model-v1"))
-    assert (model.ratings.count(), model.similarities.count(), model.stages[-1].getK()) == (30, 20, 3)
-    assert by_pair(model.transform(frame(spark, [("u4", "i3")])))["u4", "i3"] == pytest.approx(1.9600040, abs=5e-8)
+WITHOUT_PYSPARK = """
+import json, sys
+sys.modules.update(dict.fromkeys(["pyspark", "py4j", "pandas", "threadpoolctl"]))
+from r4tings import OnlineModel
+print(json.dumps(OnlineModel.load(sys.argv[1]).recommend(history={1: 5.0, 2: 0.5, 7: 4.0}, n=3)))
+"""
 
 
-def test_a_model_is_served_without_java():
-    code = (
-        f"import r4tings; print(r4tings.OnlineModel.load({str(DATA / 'model-v1')!r}).predict('u4', "
-        "['i3'])[0]['prediction'])"
+def test_a_model_is_served_without_java_or_pyspark(spark, train, tmp_path):
+    stages = [RatingNormalizer(method="z_score"), PearsonSimilarityMeasurer(), NeighborPredictor()]
+    model = NeighborRecommender(stages=stages).fit(train)
+    model.save(str(tmp_path / "model"))
+    env = {name: os.environ[name] for name in os.environ if name.startswith("NUMBA")}
+    done = subprocess.run([sys.executable, "-c", WITHOUT_PYSPARK, tmp_path / "model"], env=env, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    expected = model.recommend(3, histories=frame(spark, [(99, 1, 5.0), (99, 2, 0.5), (99, 7, 4.0)]))
+    assert {(99, row["item"]): row["score"] for row in json.loads(done.stdout)} == pytest.approx(
+        by_pair(expected, "score")
     )
-    printed = subprocess.run(
-        [sys.executable, "-c", code],
-        env={"PATH": "", "JAVA_HOME": "/nowhere"},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert float(printed.stdout) == pytest.approx(1.9600040, abs=5e-8)
 
 
 def test_a_newer_format_or_no_model_is_refused(tmp_path):

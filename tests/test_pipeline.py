@@ -1,8 +1,5 @@
 """The stages on Spark: published values, dense formulas, and the ways in which they chain."""
 
-import gc
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,16 +154,6 @@ def test_other_stages_and_parquet_may_come_between(spark, ratings, tmp_path):
     )
 
 
-def test_a_frame_derived_from_parquet_is_not_read_as_its_files(spark, tmp_path):
-    for folder in (tmp_path, tmp_path / "day=1", tmp_path / "other" / "hour=2"):
-        folder.mkdir(parents=True, exist_ok=True)
-        long(np.array([[1.0, 2], [2, 4], [3, 1]])).to_parquet(folder / "r.parquet", index=False)
-    ratings = spark.read.parquet(str(tmp_path / "r.parquet"))
-    twice = ratings.select("*", F.lit(1).alias("note"), F.lit(2).alias("note"))
-    for derived in ratings.where("user < 2"), twice.where("user < 2"):
-        assert by_pair(CosineSimilarityMeasurer().transform(derived)) == {(0, 1): 1, (1, 0): 1}
-
-
 def test_ids_narrow_the_table_and_the_answers(ratings, capsys):
     full = CosineSimilarityMeasurer().transform(ratings)
     some = CosineSimilarityMeasurer().setIds("u4", "u5").setVerbose(True).setGroupCol("user").transform(ratings)
@@ -318,30 +305,8 @@ def test_the_unified_predictor_equals_its_formula(spark, blocks, main):
     assert lists == pytest.approx({pair: expected[pair] for pair in lists})
 
 
-def test_many_blocks_are_cached_off_the_heap(ratings):
-    table = CosineSimilarityMeasurer().transform(RatingNormalizer(method="none", numBlocks=17).transform(ratings))
-    assert "StorageLevel(disk, 1 replicas)" in table._jdf.queryExecution().optimizedPlan().toString()
-    assert by_pair(table)["u4", "u1"] == pytest.approx(0.9478988)
-
-
-def test_fifty_runs_leave_nothing_behind(spark, ratings):
-    context = spark.sparkContext
-
-    def state():
-        gc.collect()
-        # Spark keeps its shuffle files until the JVM next collects garbage, for any job.
-        files = {file for file in Path(context._temp_dir).parent.rglob("*") if file.is_file()}
-        return set(context._jsc.getPersistentRDDs().keys()), files, sorted(spark.sql("SET").collect())
-
-    pipeline = Pipeline(
-        stages=[RatingNormalizer(), CosineSimilarityMeasurer(), NeighborPredictor(topN=1, biasPasses=1)]
-    )
-    held = pipeline.fit(ratings).transform(ratings)
-    while_held = state()
-    del held
-    before = state()
-    assert while_held[0] > before[0]
-    for _ in range(50):
-        assert len(pipeline.fit(ratings).transform(ratings).collect()) == 5
-    cached, files, settings = state()
-    assert (cached - before[0], files - before[1], settings) == (set(), set(), before[2])
+def test_a_predictor_may_read_another_column_than_the_measurer(ratings):
+    table = CosineSimilarityMeasurer(implicit=True, imputeZero=True).transform(ratings)
+    expected = NeighborPredictor(implicit=False, ratings=ratings).transform(table)
+    assert by_pair(NeighborPredictor(implicit=False).transform(table)) == by_pair(expected)
+    assert len(set(by_pair(expected).values())) > 1

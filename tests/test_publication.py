@@ -8,13 +8,13 @@ import sys
 import pytest
 
 from r4tings import R4tingsError
-from r4tings.files.publication import Layout, publishing, restore
-from r4tings.files.stores import HadoopStore, LocalStore, store_at
+from r4tings.io.publication import Layout, publishing, restore
+from r4tings.io.stores import HadoopStore, LocalStore, store_at
 
 PUBLISH = """
 import os, signal, sys
-from r4tings.files.publication import Layout, publishing
-from r4tings.files.stores import LocalStore
+from r4tings.io.publication import Layout, publishing
+from r4tings.io.stores import LocalStore
 
 class Doomed(LocalStore):
     steps = int(sys.argv[2])

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, R4tingsError, RatingCleaner, read_ratings
-from r4tings.files.options import ReadOptions
-from r4tings.files.sniffing import sniff
+from r4tings.io.options import ReadOptions
+from r4tings.io.sniffing import sniff
 from tests.support import DATA, by_pair, frame
 
 CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
@@ -208,9 +208,8 @@ def test_parquet_files_may_differ_only_in_how_they_store_numbers(spark, tmp_path
 
 
 def test_a_changed_file_is_read_afresh(spark, tmp_path):
-    earlier = read(spark, tmp_path, "user,item,rating\na,b,3\n")
+    assert by_pair(read(spark, tmp_path, "user,item,rating\na,b,3\n")) == {("a", "b"): 3}
     assert by_pair(read(spark, tmp_path, "user,item,rating\na,b,4\n")) == {("a", "b"): 4}
-    assert by_pair(earlier) == {("a", "b"): 3}
 
 
 def test_exported_nulls_are_no_ids_but_names_are(spark, tmp_path):

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from r4tings import CosineSimilarityMeasurer, LatentSimilarityMeasurer, NeighborClusterer, R4tingsError
-from r4tings.engine.plans import Demand, Plan, Scope
-from r4tings.kernels.comparison import Members
-from r4tings.kernels.dense import DenseSearch
-from r4tings.kernels.reduction import as_rows, top_eigenvectors
-from r4tings.kernels.sparse import from_cells, stack
+from r4tings.engine.planning import Demand, Plan, Scope
+from r4tings.kernels.core.sparse import from_cells, stack
+from r4tings.kernels.similarity.comparison import Members
+from r4tings.kernels.similarity.dense import DenseSearch
+from r4tings.kernels.similarity.reduction import as_rows, top_eigenvectors
 from tests import dense
 from tests.support import by_pair, frame, long, random_ratings, square
 
@@ -75,11 +75,11 @@ def test_empty_clusters_do_no_harm(spark):
     )
 
 
-def test_a_huge_cluster_is_shared_among_the_cores():
+def test_a_huge_cluster_is_split_into_tasks_by_its_size():
     scope = Scope(np.ones(100_000, bool), (np.arange(100_000) < 10).astype(np.int32)[:, None])
-    plan = Plan.make(np.full(100_000, 100.0), scope, Demand(1e11, 1e10), 100, cores=16, blocks=None)
+    plan = Plan.make(np.full(100_000, 100.0), scope, Demand(2e11, 1e10), 100, blocks=None)
     assert len(plan.partitions) > 16
-    assert max(map(len, plan.blocks)) < 20_000
+    assert max(map(len, plan.batches)) < 20_000
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_the_tiled_search_finds_the_exact_neighbors():
         Members(part, part, [as_rows(from_cells([], [], [], 700).take(part), vectors[part])], True)
         for part in (rows[:400], rows[400:])
     )
-    found = search.merge(stack([lists for task in ([a], [b], [a, b]) for lists in search(task)], 700))
+    found = search.merge(stack([lists for task in ([a], [b], [a, b]) for lists in search(task, np.ones(5))], 700))
     with np.errstate(invalid="ignore"):
         assert found.columns.tolist() == [other for row in cosines(vectors) for other in dense.best_first(row)[:4]]
 

@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from r4tings.kernels import scoring
-from r4tings.kernels.arrays import codes
-from r4tings.kernels.sparse import from_cells
+from r4tings.kernels.core.arrays import codes
+from r4tings.kernels.core.sparse import from_cells
 
 
 def sparse(matrix):

@@ -1,1 +1,1 @@
-"""Spark plumbing: moving blocks of a sparse matrix to the kernels, with `mapInArrow` alone."""
+"""Moving blocks of a sparse matrix between Spark tasks, and calling the kernels on them."""

@@ -6,23 +6,18 @@ from pyspark.ml.recommendation import ALS
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from r4tings.engine import workers
-from r4tings.engine.leases import Lease
-from r4tings.engine.workers import Batches
+from r4tings.engine.block_matrix import block_count
+from r4tings.engine.snapshot import Snapshot
+from r4tings.engine.workers import Batches, map_batches
 
 
 class AlsBaseline:
-    """ALS at rank 20 on `user, item, rating`, with `implicitPrefs` or without."""
+    """ALS at rank 20 on `size` rows of `user, item, rating`, with `implicitPrefs` or without."""
 
-    def __init__(self, train: DataFrame, implicit: bool, seed: int) -> None:
-        self._users, self._items = (
-            train.select(side)
-            .distinct()
-            .select(side, (F.row_number().over(Window.partitionBy(F.lit(0)).orderBy(side)) - 1).alias(side[0]))
-            for side in ("user", "item")
-        )
-        self._leases = [Lease(self._users), Lease(self._items)]
-        self._train, blocks = self._coded(train), workers.cores(train.sparkSession)
+    def __init__(self, train: DataFrame, size: float, implicit: bool, seed: int) -> None:
+        blocks = block_count(size)
+        self._users, self._items = (_numbered(train, side, blocks) for side in ("user", "item"))
+        self._train = self._coded(train)
         als = ALS(
             rank=20,
             regParam=0.15,
@@ -41,25 +36,32 @@ class AlsBaseline:
 
     def recommend(self, top: int) -> DataFrame:
         """`user, item, rank`."""
-        factors = np.array([row["features"] for row in self._model.itemFactors.orderBy("id").collect()])
+        rows = self._model.itemFactors.orderBy("id").collect()
+        factors = np.array([row["features"] for row in rows])
+        items = np.array([row["id"] for row in rows])
         schema = pa.schema(dict.fromkeys(("u", "i", "rank"), pa.int32()))
 
         def best(batches: Batches) -> Batches:
             for batch in batches:
-                rows = []
+                found = []
                 for user, vector, seen in zip(*batch.to_pydict().values(), strict=True):
                     scores = factors @ vector
-                    scores[seen] = -np.inf
+                    scores[np.searchsorted(items, seen)] = -np.inf
                     chosen = np.argpartition(-scores, min(top, len(scores) - 1))[:top]
                     chosen = chosen[np.argsort(-scores[chosen])][: len(scores) - len(seen)]
-                    rows += [{"u": user, "i": item, "rank": place + 1} for place, item in enumerate(chosen)]
-                yield pa.RecordBatch.from_pylist(rows, schema)
+                    found += [{"u": user, "i": items[item], "rank": place + 1} for place, item in enumerate(chosen)]
+                yield pa.RecordBatch.from_pylist(found, schema)
 
         seen = self._train.groupBy(F.col("u").alias("id")).agg(F.collect_list("i"))
-        lists = workers.emit(
-            self._model.userFactors.join(seen, "id", "inner").toDF("u", "vector", "seen"), best, schema
-        )
+        lists = map_batches(self._model.userFactors.join(seen, "id", "inner").toDF("u", "vector", "seen"), best, schema)
         return lists.join(self._users, "u", "inner").join(self._items, "i", "inner").select("user", "item", "rank")
 
     def _coded(self, ratings: DataFrame) -> DataFrame:
         return ratings.join(self._users, "user", "left").join(self._items, "item", "left")
+
+
+def _numbered(train: DataFrame, side: str, blocks: int) -> DataFrame:
+    """Each id of a side with the integer that ALS knows it by, counted within its own block of ids."""
+    block = F.pmod(F.xxhash64(side), F.lit(blocks))
+    number = (F.row_number().over(Window.partitionBy(block).orderBy(side)) * blocks + block).cast("int")
+    return Snapshot.of(train.select(side).distinct().select(side, number.alias(side[0])), lasting=False).frame

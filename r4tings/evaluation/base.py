@@ -6,9 +6,8 @@ from pyspark.ml.evaluation import Evaluator
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from r4tings.engine.scans import column
-from r4tings.stages.base import HasRatingColumns
-from r4tings.stages.columns import type_of
+from r4tings.engine.columns import column, type_of
+from r4tings.stages.params.mixins import HasRatingColumns
 
 
 class MetricsEvaluator(HasRatingColumns, Evaluator):

@@ -6,8 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from r4tings.evaluation.base import MetricsEvaluator
-from r4tings.stages import checks
-from r4tings.stages.params import Getter, Option, Setter
+from r4tings.stages.params import Getter, Option, Setter, checks
 
 
 class RatingEvaluator(MetricsEvaluator):

@@ -3,10 +3,9 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from r4tings.engine.scans import column
+from r4tings.engine.columns import column, type_of
 from r4tings.errors import R4tingsError
-from r4tings.stages.columns import type_of
-from r4tings.stages.times import moment
+from r4tings.io.times import moment
 
 _TEST = "r4tings_test"
 

@@ -6,14 +6,12 @@ from itertools import accumulate
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from r4tings.engine.scans import column
+from r4tings.engine.columns import check_ids, check_same_ids, column, type_of
 from r4tings.errors import R4tingsError
 from r4tings.evaluation.base import MetricsEvaluator
-from r4tings.stages import checks
-from r4tings.stages.columns import check_same_ids, type_of
-from r4tings.stages.inputs import frame_of
-from r4tings.stages.params import Getter, Option, Setter
-from r4tings.stages.predictor_params import Source
+from r4tings.stages.params import Getter, Option, Setter, checks
+from r4tings.stages.params.predictor import Source
+from r4tings.stages.support.inputs import frame_of
 
 ACCURACY = ("precision", "recall", "ndcg", "map", "mrr")
 VARIETY = ("catalog_coverage", "novelty")
@@ -65,7 +63,7 @@ class TopNEvaluator(MetricsEvaluator):
             raise R4tingsError(
                 f"{self.getMetricName()} is a property of whole lists. Evaluate those, and set test and train."
             )
-        columns.checkIds(dataset, "lists")
+        check_ids(dataset, columns, "lists")
         type_of(dataset, self.getRankCol(), "lists", "Evaluate top-N lists, or set rankDepth on the recommender.")
         lists = (
             dataset.select(*map(column, (*columns.ids, self.getRankCol())))
@@ -73,7 +71,7 @@ class TopNEvaluator(MetricsEvaluator):
             .where(F.col("rank") <= self.getK())
         )
         test = frame_of(self.getTest(), spark, "test") if self.isSet("test") else dataset
-        columns.checkIds(test, "test ratings")
+        check_ids(test, columns, "test ratings")
         check_same_ids(dataset, test, columns.ids, ("lists", "test ratings"))
         if (least := self.getRelevantFrom()) is not None:
             test = test.where(self.number(test, columns.ratingCol, "Set ratingCol.") >= least)
@@ -83,7 +81,7 @@ class TopNEvaluator(MetricsEvaluator):
         )
         if both:
             train = frame_of(self.getTrain(), spark, "train")
-            columns.checkIds(train, "training ratings")
+            check_ids(train, columns, "training ratings")
             check_same_ids(dataset, train, columns.ids, ("lists", "training ratings"))
             scores |= _variety(lists, train.select(*map(column, columns.ids)).toDF("user", "item"))
         return scores

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from r4tings.errors import R4tingsError
-from r4tings.files.titles import read_titles
-from r4tings.job import compare, report
+from r4tings.io.titles import read_titles
 from r4tings.job.config import Config
 from r4tings.job.example import run_example
 from r4tings.job.explain import explain as explain_output
 from r4tings.job.progress import Progress
 from r4tings.job.run import run as run_job
-from r4tings.job.trial import Protocol, Trial
+from r4tings.job.tuning import compare, report
+from r4tings.job.tuning.trial import Protocol, Trial
 from r4tings.session import spark_session
 
 _BEST = "# The best config that `r4tings tune` found"

@@ -13,9 +13,9 @@ from typing import Any
 from r4tings import api
 from r4tings.bundled import PRESETS
 from r4tings.errors import R4tingsError, suggestion
-from r4tings.files.options import ReadOptions
-from r4tings.stages.chain import Chain
+from r4tings.io.options import ReadOptions
 from r4tings.stages.measurer import Measurer
+from r4tings.stages.support.chain import Chain
 
 TABLES = ("input", "cleaner", "normalizer", "clusterer", "measurer", "other_measurer", "predictor")
 _SUFFIX = "SimilarityMeasurer"

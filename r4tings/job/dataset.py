@@ -2,21 +2,25 @@
 
 import contextlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from r4tings.engine.leases import attach
-from r4tings.engine.scans import column
+from r4tings.engine.columns import column
+from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
-from r4tings.files.reader import read_ratings
-from r4tings.files.values import Check, enforce
+from r4tings.io.reader import read_ratings
+from r4tings.io.values import Check, enforce
 from r4tings.job.config import ID_LISTS, Config
-from r4tings.stages.chain import Chain
-from r4tings.stages.columns import RatingColumns
-from r4tings.stages.inputs import Prepared, prepare
+from r4tings.recipe.steps import RatingColumns
+from r4tings.stages.support.chain import Chain
+from r4tings.stages.support.handoff import Ratings, raw_ratings_in
+from r4tings.stages.support.inputs import frame_of
+from r4tings.steps.predicting import Predictor
+from r4tings.steps.rating_rows import rating_fields, rating_rows
 
 _INTEGER = r"^-?\d{1,19}$"
 _NOT_A_NUMBER = "The ratings' {} ids are integers, so {{!r}} cannot be one. Check the id."
@@ -24,11 +28,9 @@ _NOT_A_NUMBER = "The ratings' {} ids are integers, so {{!r}} cannot be one. Chec
 
 @dataclass(frozen=True)
 class Dataset:
-    """Clean ratings, their columns, and what cleaning counted."""
+    """Clean, packed ratings, and what cleaning counted."""
 
-    ratings: DataFrame
-    columns: RatingColumns
-    timestamp: str | None
+    ratings: Ratings
     counts: dict[str, int]
 
     @staticmethod
@@ -39,21 +41,22 @@ class Dataset:
     @staticmethod
     def of(raw: DataFrame, config: Config) -> "Dataset":
         """Clean ratings whose columns are in the reader's order."""
-        cleaner = config.chain().cleaners[0]
-        roles = ["userCol", "itemCol", *["ratingCol"] * (not cleaner.getImplicit()), "timestampCol"]
-        cleaner.setParams(**dict(zip(roles, raw.columns, strict=False)))
-        ratings, counts = cleaner.clean(raw)
-        return Dataset(ratings, cleaner.ratingColumns({}), cleaner.getTimestampCol(), counts)
+        return Dataset(*config.chain(**column_params(raw, config)).read(raw))
 
     @property
-    def prepared(self) -> Prepared:
-        """The packed ratings."""
-        return prepare(self.ratings, self.columns, None)
+    def columns(self) -> RatingColumns:
+        """What the ratings' columns are called."""
+        return self.ratings.columns
+
+    @property
+    def frame(self) -> DataFrame:
+        """The clean ratings as rows."""
+        return rating_rows(self.ratings, rating_fields(self.ratings))
 
     @property
     def total(self) -> float:
         """The sum of the ratings, by which a later command can tell that they have changed."""
-        return float(self.prepared.matrix.stats[0].total.sum())
+        return float(self.ratings.matrix.summary.columns.total.sum())
 
     def chain(self, config: Config) -> Chain:
         """The config's stages, with listed ids and pairs in the type of these ratings' ids."""
@@ -71,6 +74,14 @@ class Dataset:
                 )
         return chain
 
+    def predictor(self, chain: Chain, tables: Sequence[NeighborTable]) -> Predictor:
+        """The chain's predictor with these tables, and with these ratings unless its config names others."""
+        ratings, stage = self.ratings, chain.predictor
+        if stage.isSet("ratings"):
+            other = frame_of(stage.getRatings(), ratings.matrix.spark, "ratings")
+            ratings = raw_ratings_in(other, self.columns, stage.getNumBlocks())
+        return stage.bound(ratings, chain.as_read(tables, self.ratings))
+
     def id_of(self, given: Any, side: str) -> Any:
         """An id from a config or a flag, as a string or an integer like the ratings' own."""
         if self._is_text(side):
@@ -83,7 +94,7 @@ class Dataset:
         """Another file, read like the ratings and given their column names and id types."""
         options = config.read_options() | {"timestampCol": None}
         frame = (
-            self._read_pairs(path, options) if ids_only else read_ratings(self.ratings.sparkSession, path, **options)
+            self._read_pairs(path, options) if ids_only else read_ratings(self.ratings.matrix.spark, path, **options)
         )
         names = self.columns.ids if ids_only else self.columns.names
         values = [column(name) for name in frame.columns[: len(names)]]
@@ -93,11 +104,11 @@ class Dataset:
             elif frame.dtypes[n][1] == "string":
                 enforce(frame, [Check(F.when(~values[n].rlike(_INTEGER), values[n]), _NOT_A_NUMBER.format(side))])
                 values[n] = values[n].cast("long")
-        return attach(frame.select(*(value.alias(name) for value, name in zip(values, names, strict=True))), frame)
+        return frame.select(*(value.alias(name) for value, name in zip(values, names, strict=True)))
 
     def _read_pairs(self, path: str, options: dict[str, Any]) -> DataFrame:
         """Pairs are laid out otherwise than ratings, so a header of their own counts for more than positions."""
-        spark, options = self.ratings.sparkSession, options | {"implicit": True, "ratingCol": None}
+        spark, options = self.ratings.matrix.spark, options | {"implicit": True, "ratingCol": None}
         positions = {key: None for key in ("userCol", "itemCol") if str(options.get(key)).isdecimal()}
         if positions:
             with contextlib.suppress(R4tingsError):
@@ -105,4 +116,10 @@ class Dataset:
         return read_ratings(spark, path, **options)
 
     def _is_text(self, side: str) -> bool:
-        return self.ratings.schema[self.columns.ids[side == "item"]].dataType.typeName() == "string"
+        return rating_fields(self.ratings)[side == "item"].dataType.typeName() == "string"
+
+
+def column_params(raw: DataFrame, config: Config) -> dict[str, str]:
+    """The cleaner's column Params, for ratings whose columns are in the reader's order."""
+    roles = ["userCol", "itemCol", *["ratingCol"] * (not config.read_options().get("implicit")), "timestampCol"]
+    return dict(zip(roles, raw.columns, strict=False))

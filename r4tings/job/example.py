@@ -26,4 +26,4 @@ def run_example(spark: SparkSession, config: Config, output: str | None, save_mo
         for axis in (0, 1):
             matrix = matrix.sort_index(axis=axis, key=lambda ids: ids.str[1:].astype(int))
         print(f"\n{title}\n{matrix.round(4).to_string(na_rep='')}")
-    print(f"\nPredictions\n{predictions.round(4).to_string(index=False)}")
+    print(f"\nPredictions\n{predictions.sort_values('user', kind='stable').round(4).to_string(index=False)}")

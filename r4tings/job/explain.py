@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from pyspark.sql import SparkSession
 
-from r4tings.engine.scans import column
+from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
-from r4tings.files.stores import store_at
-from r4tings.files.titles import read_titles, titles_of
+from r4tings.io.stores import store_at
+from r4tings.io.titles import read_titles, titles_of
 from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
 from r4tings.job.run import OUTPUT, SUMMARY
 from r4tings.job.wording import reasons, titled
-from r4tings.stages.chain import TABLES
+from r4tings.recipe.recipe import TABLES
 
 
 def explain(
@@ -42,8 +42,8 @@ def explain(
             "Give the ones it read with --ratings, or run with --save-model, which keeps them."
         )
     chain, columns = data.chain(config), data.columns
-    tables = {name: store.table(spark, name) for name in TABLES[: len(chain.measurers)]}
-    predictor = chain.predictorFor(tables, ratings=data.ratings, pairs=None)
+    tables = [stage.packTable(store.table(spark, name)) for stage, name in zip(chain.measurers, TABLES, strict=False)]
+    predictor = data.predictor(chain, tables)
     listed = store.table(spark, "predictions").where(column(columns.userCol) == data.id_of(user, "user"))
     rows = sorted(
         listed.collect(), key=lambda row: row[-1] if len(row) > 5 else -row[2] if isinstance(row[2], float) else 0
@@ -52,14 +52,14 @@ def explain(
     chosen = [row[1] for row in rows[:20]] if item is None else [data.id_of(item, "item")]
     if not chosen:
         raise R4tingsError(f"The output has nothing for user '{user}'. Check the id, or name a cell with --item.")
-    pairs = spark.createDataFrame([(data.id_of(user, "user"), one) for one in chosen], columns.ids)
+    cells = predictor.cells(spark.createDataFrame([(data.id_of(user, "user"), one) for one in chosen], columns.ids))
     parts = {
-        of: predictor.explain(tables[TABLES[0]], pairs, of, reveal_peers).collect()
+        of: predictor.explanations(cells, of == "score", reveal_peers).collect()
         for of in ["score"] * bool(places) + ["prediction"]
     }
     mentioned = {*chosen, *(row[3] for found in parts.values() for row in found)}
     titles = titles_of(read_titles(spark, items, config.encoding), mentioned)
-    numbered = places if predictor.getRankFor() == "user" else {}  # other ranks are places in the items' lists
+    numbered = places if chain.predictor.getRankFor() == "user" else {}  # other ranks are places in the items' lists
     for one in chosen:
         yield f"\n{f'{places[one]}. ' if one in numbered else ''}{titled(one, titles)}"
         for of, found in parts.items():

@@ -1,5 +1,6 @@
 """`r4tings run`: ratings in; similarities, predictions and a summary out."""
 
+import contextlib
 import json
 import logging
 import re
@@ -9,19 +10,21 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import unquote
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
 
 from r4tings import __version__
-from r4tings.engine.sinks import write
+from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
-from r4tings.files.publication import Layout, publishing
-from r4tings.files.stores import Store, store_at
+from r4tings.io.publication import Layout, publishing
+from r4tings.io.stores import Store, store_at
 from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
 from r4tings.job.progress import Progress
-from r4tings.kernels.neighborhood import Source
-from r4tings.stages.chain import TABLES
+from r4tings.kernels.predict.neighborhood import Source
+from r4tings.recipe.recipe import TABLES
 from r4tings.stages.model import NeighborModel
+from r4tings.steps.measuring import fit_tables
 
 log = logging.getLogger("r4tings")
 _SOURCES = [source.name.lower() for source in Source]
@@ -39,19 +42,22 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
     _refuse_overlap(
         spark, store, [ratings, *(predictor[key] for key in ("pairs", "histories", "ratings") if key in predictor)]
     )
-    with publishing(store, OUTPUT) as work:
+    with publishing(store, OUTPUT) as work, contextlib.ExitStack() as cached:
         with progress.phase("read"):
             data = Dataset.load(spark, ratings, config)
-        chain, counts = data.chain(config), data.prepared.matrix.shape
+        cached.callback(data.ratings.unpersist)
+        chain, matrix = data.chain(config), data.ratings.matrix
         with progress.phase("similarities"):
-            tables = chain.measure(data.ratings)
-            rows = {name: write(table, f"{store.uri}/{work}/{name}")["rows"] for name, table in tables.items()}
+            tables = fit_tables(chain.recipe, data.ratings)
+            model = NeighborModel.of(chain, data.ratings, tables)
+            cached.callback(model.unpersist)
+            rows = {name: _write(table, f"{store.uri}/{work}/{name}")["rows"] for name, table in model.tables.items()}
         with progress.phase("predictions"):
-            answers = chain.predictorFor(tables).transform(tables["similarities"])
-            sources = write(answers, f"{store.uri}/{work}/predictions", answers.columns[4], _SOURCES)
+            answers = chain.predictor.answers(data.predictor(chain, tables))
+            sources = _write(answers, f"{store.uri}/{work}/predictions", answers.columns[4], _SOURCES)
         if save_model:
             with progress.phase("model"):
-                NeighborModel.of(chain, data.ratings, tables).saveParts(store, f"{work}/model")
+                model.saveParts(store, f"{work}/model")
         total = sources.pop("rows")
         summary = {
             "r4tings": __version__,
@@ -59,8 +65,8 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
             "ratings": store_at(ratings, spark).uri,
             "settings": config.tables,
             "counts": {
-                "users": counts[0],
-                "items": counts[1],
+                "users": matrix.summary.rows,
+                "items": len(matrix.columns),
                 "ratings": data.counts["kept"],
                 **rows,
                 "predictions": total,
@@ -77,6 +83,14 @@ def run(spark: SparkSession, ratings: str, output: str, config: Config, save_mod
         f"({summary['fallback_share']:.1%} not from neighbors) to {output}"
     )
     return summary
+
+
+def _write(frame: DataFrame, uri: str, tallied: str = "", values: Sequence[str] = ()) -> dict[str, int]:
+    """Write parquet. Counts all `rows`, and those with each of these values in the column `tallied`."""
+    observation = Observation()
+    tallies = [F.count_if(column(tallied) == value).alias(value) for value in values]
+    frame.observe(observation, F.count(F.lit(1)).alias("rows"), *tallies).write.parquet(uri)
+    return dict(observation.get)
 
 
 def _refuse_overlap(spark: SparkSession, output: Store, inputs: Sequence[str]) -> None:

@@ -1,24 +1,16 @@
 """The stage that narrows the search for neighbors to clusters."""
 
-import logging
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-import numpy as np
 from pyspark.ml import Transformer
 from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
-from r4tings.choices import Group
-from r4tings.engine.leases import attach
-from r4tings.engine.lookups import listed_for
-from r4tings.errors import R4tingsError
-from r4tings.kernels.kmeans import cluster
-from r4tings.stages import checks
-from r4tings.stages.base import HasBlocks, HasGroup, HasSeed
-from r4tings.stages.columns import noted, with_columns
-from r4tings.stages.inputs import values_of
-from r4tings.stages.params import Getter, Option, Setter
-
-log = logging.getLogger("r4tings")
+from r4tings.recipe.steps import Clustering, RatingColumns, from_params
+from r4tings.stages.params import Getter, Option, Setter, checks
+from r4tings.stages.params.mixins import HasBlocks, HasGroup, HasSeed
+from r4tings.stages.support import handoff
+from r4tings.stages.support.notes import noted, with_fields
 
 
 class NeighborClusterer(HasGroup, HasSeed, HasBlocks, Transformer):
@@ -45,27 +37,13 @@ class NeighborClusterer(HasGroup, HasSeed, HasBlocks, Transformer):
     outputCol: Option[str] = Option("cluster", checks.text, "The column to add.")
     setOutputCol, getOutputCol = Setter(outputCol), Getter(outputCol)
 
+    def step(self, columns: RatingColumns) -> Clustering:
+        """These Params as a step of a recipe, for ratings in these columns."""
+        return from_params(Clustering, self.allValues() | vars(columns))
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        columns, axis, name = self.ratingColumnsOf(dataset), Group(self.getGroup()).axis, self.getOutputCol()
-        values, prepared = values_of(dataset, columns, self.getNumBlocks())
-        members = values.shape[axis]
-        clusters = self.getNumClusters() or min(max(round(members**0.5 / 8), 1), 1000)
-        if clusters > members:
-            raise R4tingsError(
-                f"numClusters is {clusters}, but there are only {members:,} {self.getGroup()}s. Lower it."
-            )
-        probes = cluster(
-            values.by(axis), clusters, min(self.getNumProbes(), clusters), self.getMaxIter(), self.getSeed()
-        )
-        sizes = np.bincount(probes[:, 0])
-        log.info(
-            f"{np.count_nonzero(sizes)} clusters; the largest has {sizes.max():,} of {members:,} {self.getGroup()}s"
-        )
-        searched = listed_for(columns.ids[axis], values.ids[axis], probes)
-        facts = {"columns": asdict(columns), "probes": f"{name}_probes"}
-        added = {
-            label: noted(value, label, "cluster", **facts)
-            for label, value in ((name, searched[0]), (f"{name}_probes", searched))
-        }
-        clustered = with_columns(dataset, added, "cluster")
-        return attach(clustered, prepared and replace(prepared, clusters={**prepared.clusters, name: (axis, probes)}))
+        columns, name = self.ratingColumnsOf(dataset), self.getOutputCol()
+        added = [T.StructField(name, T.IntegerType()), T.StructField(f"{name}_probes", T.ArrayType(T.IntegerType()))]
+        fields = with_fields(dataset, [noted(one, "cluster", columns=asdict(columns)) for one in added], "cluster")
+        ratings = handoff.ratings_in(dataset, columns, self.getNumBlocks(), every_column=True)
+        return handoff.ratings_out(ratings.clustered(self.step(columns)), fields, columns)

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from r4tings.engine.scans import column
-from r4tings.stages.tables import note_of
+from r4tings.engine.columns import column
+from r4tings.stages.support.notes import table_note
 
 
 def rating_matrix(
@@ -25,8 +25,8 @@ def rating_matrix(
 
 def similarity_matrix(table: DataFrame, ids: Sequence[Any] | None = None, limit: int = 12) -> pd.DataFrame:
     """A table as a matrix over `ids`, or its first `limit`: 1 on the diagonal, NaN where it has no row."""
-    name, note = note_of(table)
-    cells = table.select("lhs", "rhs", column(name or "similarity")).toDF("row", "column", "value")
+    name, note = table_note(table)
+    cells = table.select("lhs", "rhs", column(name)).toDF("row", "column", "value")
     members = _first(cells, ["row", "column"], limit) if ids is None else _natural(ids)
     rows = _natural(note["ids"])[:limit] if note.get("ids") else members
     matrix = _matrix(cells, rows, members).astype(float)

@@ -1,5 +1,6 @@
 """A fitted recommender: the ratings, their similarity table, and the stages that use them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,20 +10,24 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from r4tings.choices import ColdStartStrategy
-from r4tings.engine.leases import attach
-from r4tings.engine.scans import column
-from r4tings.engine.sinks import write
+from r4tings.engine.columns import beside, check_same_ids, column
+from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
-from r4tings.files.publication import publishing
-from r4tings.files.stores import Store, store_at
-from r4tings.stages import checks
-from r4tings.stages.binding import bind
-from r4tings.stages.chain import TABLES, Chain
-from r4tings.stages.columns import beside
-from r4tings.stages.holding import held_ratings, held_table
-from r4tings.stages.params import Configurable, Getter, IdList, Option, Setter
-from r4tings.stages.predictor import NeighborPredictor
-from r4tings.stages.saving import MODEL, describe, read_metadata, revive, write_metadata
+from r4tings.io.metadata import MODEL, read_metadata, write_metadata
+from r4tings.io.publication import publishing
+from r4tings.io.stores import Store, store_at
+from r4tings.kernels.predict.explanation import explains_score
+from r4tings.recipe.ratings import PackedRatings
+from r4tings.recipe.recipe import TABLES
+from r4tings.stages.params import Configurable, Getter, IdList, Option, Setter, checks
+from r4tings.stages.support import handoff
+from r4tings.stages.support.chain import Chain
+from r4tings.stages.support.handoff import Ratings
+from r4tings.stages.support.saving import describe, revive
+from r4tings.steps.cleaning import pack_strictly
+from r4tings.steps.measuring import fit_tables
+from r4tings.steps.predicting import Predictor
+from r4tings.steps.rating_rows import rating_fields, rating_rows
 
 _BROADCAST_CELLS = 1_000_000
 _CHOICE_OF_CELLS = dict.fromkeys(("pairs", "topN", "ids", "rankFor", "ratings", "histories"))
@@ -55,7 +60,7 @@ class ModelParams(Configurable):
 
 
 class NeighborModel(ModelParams, Model):
-    """What `NeighborRecommender.fit` gives. It keeps its ratings and table cached for as long as it lives.
+    """What `NeighborRecommender.fit` gives. It holds a snapshot of its ratings and its table, on the executors.
 
     `transform(pairs)` keeps every row and column, reads only the ids, and adds `prediction`.
 
@@ -67,34 +72,34 @@ class NeighborModel(ModelParams, Model):
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
         self._chain: Chain
-        self._ratings: DataFrame
-        self._tables: dict[str, DataFrame]
+        self._ratings: Ratings
+        self._tables: Sequence[NeighborTable]
 
     @classmethod
     def of(
-        cls, chain: Chain, ratings: DataFrame, tables: dict[str, DataFrame], model: "NeighborModel | None" = None
+        cls, chain: Chain, ratings: Ratings, tables: Sequence[NeighborTable], model: "NeighborModel | None" = None
     ) -> "NeighborModel":
         """The model of ratings and tables that have been made already."""
         model = model or cls()
         model._chain = replace(chain, predictor=chain.predictor.copy().setParams(**_CHOICE_OF_CELLS))
-        model._ratings = held_ratings(ratings, chain.columns)
-        model._tables = {name: held_table(table, model._ratings, chain.columns) for name, table in tables.items()}
+        model._ratings, model._tables = PackedRatings(ratings.columns, ratings.matrix), tables
         return model
 
     @property
     def ratings(self) -> DataFrame:
         """The ratings that it was fitted to."""
-        return self._ratings
+        return handoff.ratings_out(self._ratings, rating_fields(self._ratings), self._ratings.columns)
 
     @property
     def similarities(self) -> DataFrame:
         """`lhs, rhs, similarity, support`."""
-        return self._tables[TABLES[0]]
+        return self.tables[TABLES[0]]
 
     @property
     def tables(self) -> dict[str, DataFrame]:
         """`similarities` and, for a unified predictor, `other_similarities`."""
-        return self._tables
+        named = zip(TABLES, self._tables, self._chain.measurers, strict=False)
+        return {name: handoff.table_out(table, stage.getOutputCol(), self._ratings) for name, table, stage in named}
 
     @property
     def stages(self) -> list[Any]:
@@ -109,16 +114,15 @@ class NeighborModel(ModelParams, Model):
         `histories` holds all the ratings of new or changed users. They are answered for with no refit.
         """
         if hasattr(ids, "sparkSession"):
-            ids = self._distinct(ids, self._chain.columns.ids[rankFor.lower() == "item"])  # type: ignore[arg-type]
-        predictor, table = self._answering(histories, topN=n, ids=ids, rankFor=rankFor)
-        return predictor.transform(table)
+            return self._predictor(histories, topN=n, rankFor=rankFor).answers(ids)  # type: ignore[arg-type]
+        return self._predictor(histories, topN=n, ids=ids, rankFor=rankFor).answers()
 
     def explain(
         self, pairs: DataFrame, of: str = "prediction", revealPeers: bool = False, histories: DataFrame | None = None
     ) -> DataFrame:
         """See `NeighborPredictor.explain`."""
-        predictor, table = self._answering(histories)
-        return predictor.explain(table, pairs, of, revealPeers)
+        of_score, predictor = explains_score(of), self._predictor(histories)
+        return predictor.explanations(predictor.cells(pairs), of_score, revealPeers)
 
     def recommendForAllUsers(self, numItems: int) -> DataFrame:
         """As ALS: `user, recommendations`, an array of `(item, rating)`, where `rating` is the ranking score."""
@@ -135,6 +139,12 @@ class NeighborModel(ModelParams, Model):
     def recommendForItemSubset(self, dataset: DataFrame, numUsers: int) -> DataFrame:
         """`recommendForAllItems` for the items in `dataset`."""
         return self._nested(self.recommend(numUsers, dataset, rankFor="item"), 1)
+
+    def unpersist(self) -> None:
+        """Free its snapshot now. Spark does so anyway some time after the model and its results are dropped."""
+        self._ratings.unpersist()
+        for table in self._tables:
+            table.unpersist()
 
     def copy(self, extra: Any = None) -> Self:
         """A copy that shares the data, with `extra` passed on to every stage."""
@@ -154,67 +164,60 @@ class NeighborModel(ModelParams, Model):
     def saveParts(self, store: Store, folder: str) -> None:
         """Write the tables and the metadata into a new folder of `store`."""
         description = describe(self, stages=[describe(stage) for stage in self.stages])
-        for name, frame in ({"ratings": self._ratings} | self._tables).items():
-            write(frame, f"{store.uri}/{folder}/{name}")
-        write_metadata(store, folder, description, self._ratings.sparkSession.version)
+        for name, frame in (
+            {"ratings": rating_rows(self._ratings, rating_fields(self._ratings))} | self.tables
+        ).items():
+            frame.write.parquet(f"{store.uri}/{folder}/{name}")
+        write_metadata(store, folder, description, self._ratings.matrix.spark.version)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        (predictor, table), ids = self._answering(None), self._chain.columns.ids
-        name, depth = predictor.getOutputCol(), self.getRankDepth()
+        predictor, ids = self._predictor(None), self._chain.columns.ids
+        name, depth = predictor.step.output_col, self.getRankDepth()
+        cells = predictor.cells(dataset)
         for taken in {name, *["rank"] * bool(depth)} & set(dataset.columns):
             raise R4tingsError(f"The input already has a column '{taken}'. Drop or rename it.")
-        binding, cells = bind(predictor, table).withPairs(dataset)
-        predicted = predictor.predictPairs(binding, cells)
-        rows = predicted.select("user", "item", F.col("prediction").alias("value"))
-        dropping = predictor.getColdStartStrategy() == ColdStartStrategy.DROP
-        result = _joined(
-            dataset,
-            ids,
-            F.broadcast(rows) if cells.size < _BROADCAST_CELLS else rows,
-            name,
-            "inner" if dropping else "left",
-        )
-        if not binding.prediction.labels:
+        predicted = predictor.predictions(cells)
+        rows = predicted.select(*map(column, predicted.columns[:3]))
+        how = "inner" if predictor.step.settings.cold_start_strategy is ColdStartStrategy.DROP else "left"
+        result = _joined(dataset, ids, F.broadcast(rows) if cells.size < _BROADCAST_CELLS else rows, name, how)
+        if not predictor.labels:
             # Rows with a null id, or that the predictor's lists leave out, had no cell.
             result = result.withColumn(name, F.coalesce(column(name), F.lit(float("nan"))))
         if not depth:
-            return attach(result, predicted)
+            return result
         lists = self.recommend(depth, dataset)
-        ranks = lists.select(*map(column, (*ids, lists.columns[-1]))).toDF("user", "item", "value")
-        return attach(_joined(result, ids, ranks, "rank", "left"), predicted, lists)
+        return _joined(result, ids, lists.select(*map(column, (*ids, lists.columns[-1]))), "rank", "left")
 
-    def _answering(self, histories: DataFrame | None, **params: Any) -> tuple[NeighborPredictor, DataFrame]:
-        """The predictor and its table. Histories in a table of users are measured against the ratings."""
-        chain, tables, params = self._chain, self._tables, params | self.overrides()
-        if histories is not None and (chain.measurers[0].axis == 0 or len(tables) > 1):
-            names, user = chain.columns.names, chain.columns.userCol
-            histories = chain.clean(histories).select(*map(column, names))
-            bind(chain.predictor, self.similarities).withPairs(histories)  # refuses ids of another type
-            users, chain = self._distinct(histories, user), Chain.of(chain.stages)
+    def _predictor(self, histories: DataFrame | None, **params: Any) -> Predictor:
+        """The predictor with these Params. Histories in a table of users are first measured against the ratings."""
+        chain, ratings, tables = self._chain, self._ratings, self._tables
+        stage = chain.predictor.copy().setParams(**params | self.overrides())
+        if histories is not None and (tables[0].axis == 0 or len(tables) > 1):
+            changed = chain.read(histories)[0]
+            check_same_ids(self.ratings, histories, chain.columns.ids, ("ratings", "histories"))
+            users, chain = changed.matrix.transposed.columns.to_pylist(), Chain.of(chain.stages)
             for measurer in chain.measurers:
-                if measurer.axis == 0:
+                if measurer.getGroup() == "user":
                     measurer.setIds(users)
-            tables = chain.measure(chain.clean(self._ratings.where(~column(user).isin(users)).union(histories)))
-            params["ids"] = params.get("ids") or (None if params.get("rankFor") == "item" else users)
+            new = rating_rows(changed, rating_fields(changed))
+            ratings = chain.read(self.ratings.join(new, chain.columns.userCol, "left_anti").unionByName(new))[0]
+            tables = fit_tables(chain.recipe, ratings)
+            if stage.getRankFor() == "user":
+                stage.setIds(stage.getIds() or users)
         elif histories is not None:
-            params["histories"] = histories
-        return chain.predictorFor(tables, **params), tables[TABLES[0]]
-
-    def _distinct(self, frame: DataFrame, name: str) -> list[Any]:
-        if name not in frame.columns:
-            raise R4tingsError(f"There is no column '{name}' among {frame.columns}. Give a DataFrame that has the ids.")
-        return [row[0] for row in frame.select(column(name)).distinct().collect() if row[0] is not None]
+            stage.setHistories(histories)
+        return stage.bound(ratings, chain.as_read(tables, ratings))
 
     def _nested(self, lists: DataFrame, axis: int) -> DataFrame:
         ids = self._chain.columns.ids
         entry = F.struct(column(ids[1 - axis]), column(lists.columns[-2]).cast("float").alias(*beside(["rating"], ids)))
         ordered = F.sort_array(F.collect_list(F.struct(column(lists.columns[-1]), entry.alias("entry"))))
-        return attach(lists.groupBy(column(ids[axis])).agg(ordered["entry"].alias("recommendations")), lists)
+        return lists.groupBy(column(ids[axis])).agg(ordered["entry"].alias("recommendations"))
 
 
 def _joined(frame: DataFrame, ids: list[str], values: DataFrame, name: str, how: str) -> DataFrame:
-    """`frame` with the `value` of each row's user and item."""
-    user, item, value = (f"r4tings_{part}" for part in values.columns)
+    """`frame` with a column `name`, from `values`: (user, item, value)."""
+    user, item, value = "r4tings_user", "r4tings_item", "r4tings_value"
     same = (column(ids[0]) == F.col(user)) & (column(ids[1]) == F.col(item))
     return frame.join(values.toDF(user, item, value), same, how).drop(user, item).withColumnRenamed(value, name)
 
@@ -225,7 +228,7 @@ class _Writer(MLWriter):
         self.model = model
 
     def save(self, path: str) -> None:
-        store = store_at(str(path), self.model.ratings.sparkSession)
+        store = store_at(str(path), self.sparkSession)
         if MODEL.marker in store.names() and not self.shouldOverwrite:
             raise R4tingsError(
                 f"There is already a model at {path}. To replace it, use write().overwrite().save(path)."
@@ -240,4 +243,6 @@ class _Reader(MLReader[NeighborModel]):
         metadata = read_metadata(store, "NeighborModel")
         chain = Chain.of([revive(stage) for stage in metadata["stages"]])
         ratings, *tables = (store.table(self.sparkSession, name) for name in MODEL.parts[: 1 + len(chain.measurers)])
-        return NeighborModel.of(chain, ratings, dict(zip(TABLES, tables, strict=False)), revive(metadata))
+        packed = PackedRatings(chain.columns, pack_strictly(ratings, chain.columns, None))
+        measured = [stage.packTable(table) for stage, table in zip(chain.measurers, tables, strict=True)]
+        return NeighborModel.of(chain, packed, measured, revive(metadata))

@@ -1,21 +1,18 @@
 """The stage that rescales ratings before they are compared."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-import numpy as np
 from pyspark.ml import Transformer
 from pyspark.sql import DataFrame
+from pyspark.sql import types as T
 
 from r4tings.choices import Group, NormalizationMethod
-from r4tings.engine.leases import attach
-from r4tings.engine.lookups import rescaled
 from r4tings.errors import R4tingsError
-from r4tings.kernels.normalization import Normalization
-from r4tings.stages import checks
-from r4tings.stages.base import HasBiases, HasBlocks, HasGroup
-from r4tings.stages.columns import noted, with_columns
-from r4tings.stages.inputs import prepare
-from r4tings.stages.params import Getter, Option, Setter
+from r4tings.recipe.steps import Normalizing, RatingColumns
+from r4tings.stages.params import Getter, Option, Setter, checks
+from r4tings.stages.params.mixins import HasBiases, HasBlocks, HasGroup
+from r4tings.stages.support import handoff
+from r4tings.stages.support.notes import NORMALIZED, noted, with_fields
 
 
 class RatingNormalizer(HasGroup, HasBiases, HasBlocks, Transformer):
@@ -54,33 +51,19 @@ class RatingNormalizer(HasGroup, HasBiases, HasBlocks, Transformer):
     )
     setThreshold, getThreshold = Setter(threshold), Getter(threshold)
 
-    outputCol: Option[str] = Option("normalized_rating", checks.text, "The column to add.")
+    outputCol: Option[str] = Option(NORMALIZED, checks.text, "The column to add.")
     setOutputCol, getOutputCol = Setter(outputCol), Getter(outputCol)
 
-    def normalization(self) -> Normalization:
-        """These Params as the kernels read them."""
-        method, threshold = NormalizationMethod(self.getMethod()), self.getThreshold()
-        if method is NormalizationMethod.BINARY_THRESHOLD and threshold is None:
-            raise R4tingsError("binary_threshold needs a threshold: set it to the lowest rating that counts as a like.")
-        if self.getLower() >= self.getUpper():
-            raise R4tingsError(f"lower ({self.getLower():g}) must be below upper ({self.getUpper():g}).")
-        return Normalization(
-            method,
-            Group(self.getGroup()),
-            self.getBiasDamping(),
-            self.getBiasPasses(),
-            self.getLower(),
-            self.getUpper(),
-            np.nan if threshold is None else threshold,
-        )
+    def step(self, columns: RatingColumns) -> Normalizing:
+        """These Params as a step of a recipe, for ratings in these columns."""
+        if (name := self.getOutputCol()) in columns.names:
+            raise R4tingsError(f"outputCol cannot be '{name}', which the stage reads. Choose another name.")
+        return Normalizing.of(self.allValues() | vars(columns))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        normalization, columns, name = self.normalization(), self.ratingColumnsOf(dataset), self.getOutputCol()
-        if name in columns.names:
-            raise R4tingsError(f"outputCol cannot be '{name}', which the stage reads. Choose another name.")
-        prepared = prepare(dataset, columns, self.getNumBlocks())
-        scale = normalization.fit(prepared.matrix)
-        value = rescaled(columns.names, columns.labels, prepared.matrix.ids, scale)
-        added = noted(value, name, "normalized", source=columns.ratingCol, columns=asdict(columns))
-        derived = {**prepared.derived, name: normalization.applied(prepared.matrix, scale)}
-        return attach(with_columns(dataset, {name: added}, "normalized"), replace(prepared, derived=derived))
+        columns = self.ratingColumnsOf(dataset)
+        step, added = self.step(columns), T.StructField(self.getOutputCol(), T.DoubleType())
+        added = noted(added, "normalized", source=columns.ratingCol, columns=asdict(columns))
+        fields = with_fields(dataset, [added], "normalized")
+        ratings = handoff.ratings_in(dataset, columns, self.getNumBlocks(), every_column=True)
+        return handoff.ratings_out(ratings.normalized(step), fields, columns)

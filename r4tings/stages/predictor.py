@@ -1,13 +1,20 @@
 """The stage that turns a similarity table into predictions and top-N lists."""
 
+from collections.abc import Sequence
+
 from pyspark.ml import Transformer
 from pyspark.sql import DataFrame
 
-from r4tings.choices import Group
-from r4tings.engine.blocks import BlockMatrix
+from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
-from r4tings.stages.binding import Binding, bind
-from r4tings.stages.predictor_params import PredictorParams
+from r4tings.kernels.predict.explanation import explains_score
+from r4tings.stages.params.predictor import PredictorParams
+from r4tings.stages.support import handoff
+from r4tings.stages.support.handoff import Ratings
+from r4tings.stages.support.inputs import frame_of
+from r4tings.stages.support.notes import table_note
+from r4tings.steps.cleaning import pack_strictly
+from r4tings.steps.predicting import Predictor
 
 
 class NeighborPredictor(PredictorParams, Transformer):
@@ -35,36 +42,46 @@ class NeighborPredictor(PredictorParams, Transformer):
         group a `neighbor` part is an item that the user rated. In the user group it pools the
         peers who gave one rating, and names no one unless `revealPeers` is set.
         """
-        of_score = explains_score(of)
-        binding, cells = bind(self, table).withPairs(pairs)
-        return binding.named(self._explain(binding, cells, of_score, revealPeers))
+        of_score, predictor = explains_score(of), self._reading(table)
+        return predictor.explanations(predictor.cells(pairs), of_score, revealPeers)
 
-    def predictPairs(self, binding: Binding, cells: BlockMatrix) -> DataFrame:
-        """The engine's rows for packed cells."""
-        return binding.prediction.pairs(cells)
+    def bound(self, ratings: Ratings, tables: Sequence[NeighborTable]) -> Predictor:
+        """These Params with packed ratings and tables, and with the `histories` packed."""
+        histories = None
+        if self.isSet("histories"):
+            frame = frame_of(self.getHistories(), ratings.matrix.spark, "histories")
+            histories = pack_strictly(frame, ratings.columns, self.getNumBlocks())
+        return Predictor(self.step(ratings.columns), ratings, tables, histories)
+
+    def answers(self, predictor: Predictor) -> DataFrame:
+        """What `transform` gives, once it is `bound`."""
+        if not self.isSet("pairs"):
+            return predictor.answers()
+        if self.isSet("topN"):
+            raise R4tingsError("pairs names the cells to predict and topN chooses them. Set only one of the two.")
+        return predictor.predictions(
+            predictor.cells(frame_of(self.getPairs(), predictor.ratings.matrix.spark, "pairs"))
+        )
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        if self.isSet("pairs") and self.isSet("topN"):
-            raise R4tingsError("pairs names the cells to predict and topN chooses them. Set only one of the two.")
-        binding = bind(self, dataset)
-        if not self.isSet("pairs"):
-            return binding.named(self._choose(binding, self.getTopN()))
-        binding, cells = binding.withPairs(self.getPairs())
-        return binding.named(self.predictPairs(binding, cells))
+        return self.answers(self._reading(dataset))
 
-    def _choose(self, binding: Binding, top: int | None) -> DataFrame:
-        wanted = binding.wanted()
-        binding.checkSize(wanted, top)
-        if top is None:
-            return binding.prediction.unrated(wanted)
-        return binding.prediction.top(Group(self.getRankFor()).axis, wanted, top)
+    def _reading(self, table: DataFrame) -> Predictor:
+        """Bound to the table in this DataFrame, and to the ratings that were given or that it was measured from."""
+        note, group, blocks = table_note(table)[1], self.getGroup(), self.getNumBlocks()
+        if group and note.get("group", group) != group:
+            raise R4tingsError(
+                f"The table compares {note['group']}s, but the predictor's group is {group}. Leave it unset."
+            )
+        first = handoff.table_in(table, self.getSimilarityCol(), group, blocks)
+        columns = self.ratingColumns(note.get("columns", {}))
+        if self.isSet("ratings"):
+            ratings = handoff.raw_ratings_in(
+                frame_of(self.getRatings(), table.sparkSession, "ratings"), columns, blocks
+            )
+        else:
+            ratings = handoff.ratings_behind(table, columns, blocks)
+        return self.bound(ratings, [first, *self._otherTables(first)])
 
-    def _explain(self, binding: Binding, cells: BlockMatrix, of_score: bool, reveal_peers: bool) -> DataFrame:
-        return binding.prediction.explanations(cells, of_score, reveal_peers)
-
-
-def explains_score(of: str) -> bool:
-    """Whether `of` asks for the score to be explained, rather than the prediction."""
-    if of not in ("prediction", "score"):
-        raise R4tingsError(f"of must be 'prediction' or 'score', not {of!r}.")
-    return of == "score"
+    def _otherTables(self, first: NeighborTable) -> list[NeighborTable]:
+        return []

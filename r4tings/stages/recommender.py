@@ -9,14 +9,16 @@ from pyspark.ml.util import MLReader, MLWriter
 from pyspark.sql import DataFrame
 
 from r4tings.bundled import PRESETS
-from r4tings.files.stores import store_at
-from r4tings.stages.base import HasRatingColumns
-from r4tings.stages.chain import Chain
+from r4tings.io.metadata import read_metadata, write_metadata
+from r4tings.io.stores import store_at
 from r4tings.stages.measures.cosine import CosineSimilarityMeasurer
 from r4tings.stages.model import ModelParams, NeighborModel
 from r4tings.stages.normalizer import RatingNormalizer
+from r4tings.stages.params.mixins import HasRatingColumns
 from r4tings.stages.predictor import NeighborPredictor
-from r4tings.stages.saving import describe, read_metadata, revive, write_metadata
+from r4tings.stages.support.chain import Chain
+from r4tings.stages.support.saving import describe, revive
+from r4tings.steps.measuring import fit_tables
 
 
 # It is a Pipeline because that is the only kind of Estimator whose inner Params Spark's validators can save.
@@ -47,9 +49,9 @@ class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
 
     def _fit(self, dataset: DataFrame) -> NeighborModel:  # type: ignore[override]
         chain = Chain.of(self.getStages(), self)
-        ratings = chain.clean(dataset)
+        ratings, _ = chain.read(dataset)
         chain = chain.suited(ratings)
-        model = NeighborModel.of(chain, ratings, chain.measure(ratings))
+        model = NeighborModel.of(chain, ratings, fit_tables(chain.recipe, ratings))
         model._resetUid(self.uid)
         return model.setParams(**{name: value for name, value in self.chosen().items() if model.hasParam(name)})
 

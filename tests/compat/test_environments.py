@@ -1,6 +1,7 @@
 """The package outside its checkout, and on other Sparks. Each test installs into a clean environment."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from benchmarks.cluster import SPARK_HOME, daemon, free_port, standalone, wait_for
 from r4tings import EXAMPLE_RATINGS
 from tests.submitting import assert_same_output, finish, submit
-from tests.support import ROOT
+from tests.support import FORMAT_1, ROOT
 
 BARE = {"PATH": "/usr/bin:/bin", "SPARK_LOCAL_IP": "127.0.0.1"} | {
     name: os.environ[name] for name in ("JAVA_HOME", "HOME") if name in os.environ
@@ -105,6 +106,14 @@ def test_the_package_ships_with_py_files_and_installs_from_git(dist, installed, 
     assert_same_output(tmp_path / "from-git", local_output)
 
 
+def test_the_slim_install_serves_a_model(dist, tmp_path):
+    slim = environment(tmp_path / "slim", "numpy", "numba", "pyarrow")
+    call(slim / "bin/pip", "install", "--no-deps", *dist.glob("*.whl"))
+    code = "import sys; from r4tings import OnlineModel as M; print(M.load(sys.argv[1]).predict('u4', 'i3')[0]['prediction'])"
+    assert "pyspark" not in call(slim / "bin/pip", "list")
+    assert float(call(slim / "bin/python", "-c", code, FORMAT_1 / "model", cwd=tmp_path)) == pytest.approx(1.9600040)
+
+
 def run_portable_tests(python, **env):
     printed = call(
         python,
@@ -114,10 +123,12 @@ def run_portable_tests(python, **env):
         "portable",
         "tests/test_pipeline.py",
         "tests/test_job.py",
+        "tests/test_snapshots.py",
+        "tests/test_scale.py",
         cwd=ROOT,
         env=os.environ | env,
     )
-    assert " 3 passed" in printed
+    assert int(re.search(r"(\d+) passed", printed)[1]) >= 10
 
 
 def test_spark_3_5_with_the_oldest_dependencies(tmp_path):

@@ -1,7 +1,6 @@
 """Adjusted cosine."""
 
 from r4tings.choices import Group
-from r4tings.kernels.normalization import AnyMatrix, Normalization
 from r4tings.stages.measures.cosine import CosineSimilarityMeasurer
 
 
@@ -13,5 +12,5 @@ class AdjustedCosineSimilarityMeasurer(CosineSimilarityMeasurer):
     0.7350832
     """
 
-    def prepare(self, values: AnyMatrix) -> AnyMatrix:
-        return Normalization(group=Group.USER if self.getGroup() == Group.ITEM else Group.ITEM)(values)
+    def centering(self) -> Group:
+        return Group.USER if self.getGroup() == Group.ITEM else Group.ITEM

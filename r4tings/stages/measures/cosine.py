@@ -2,14 +2,9 @@
 
 from collections.abc import Sequence
 
-from r4tings.kernels.expression import Operand, Value, if_less, maximum, minimum, snap, sqrt
+from r4tings.kernels.simd.expression import Operand, Value
+from r4tings.recipe.measure import cosine
 from r4tings.stages.similarity import SimilarityMeasurer
-
-
-def cosine(xy: Value, xx: Value, yy: Value) -> Value:
-    """Σxy / √(Σx² Σy²), with rounding error kept from passing 1 or giving 0 a sign."""
-    norms = xx * yy
-    return if_less(0, norms, minimum(maximum(snap(xy / sqrt(norms), 1), -1), 1), float("nan"))
 
 
 class CosineSimilarityMeasurer(SimilarityMeasurer):

@@ -1,34 +1,21 @@
 """Similarity in a reduced space."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import ClassVar
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from r4tings.choices import Fill, Group, LatentMethod
-from r4tings.engine import workers
-from r4tings.engine.blocks import BlockMatrix
-from r4tings.engine.leases import attach
-from r4tings.engine.plans import Scope
-from r4tings.errors import R4tingsError
-from r4tings.kernels.arrays import Floats
-from r4tings.kernels.dense import DenseSearch
-from r4tings.kernels.expression import Operand, Value
-from r4tings.kernels.formula import Rules
-from r4tings.kernels.normalization import Normalization
-from r4tings.kernels.products import times
-from r4tings.kernels.reduction import Filled, as_rows, top_eigenvectors
-from r4tings.kernels.settings import TableKind
-from r4tings.kernels.sparse import Sparse
-from r4tings.stages import checks
-from r4tings.stages.base import HasSeed
-from r4tings.stages.columns import beside
+from r4tings.choices import Fill, LatentMethod
+from r4tings.engine.columns import beside
+from r4tings.engine.workers import Batches
+from r4tings.kernels.core.matrix import Block
+from r4tings.kernels.similarity.numbered import Numbered
+from r4tings.recipe.steps import Reducing, from_params
 from r4tings.stages.measurer import Measurer
-from r4tings.stages.params import Getter, Option, Setter
-from r4tings.stages.similarity import SimilarityMeasurer
+from r4tings.stages.params import Getter, Option, Setter, checks
+from r4tings.stages.params.mixins import HasSeed
+from r4tings.stages.support import handoff
+from r4tings.steps.reducing import reduce_rows
 
 
 class LatentSimilarityMeasurer(Measurer, HasSeed):
@@ -41,8 +28,6 @@ class LatentSimilarityMeasurer(Measurer, HasSeed):
     >>> LatentSimilarityMeasurer(rank=2).vectors(ratings).columns
     ['user', 'vector']
     """
-
-    tableKind: ClassVar[TableKind] = TableKind.PLAIN
 
     maxNeighbors: Option[int] = Option(
         100, checks.whole(1), "How many rows each lhs keeps. The number of members keeps all."
@@ -67,68 +52,18 @@ class LatentSimilarityMeasurer(Measurer, HasSeed):
     def vectors(self, ratings: DataFrame) -> DataFrame:
         """Each member's id and its `vector`."""
         columns = self.ratingColumnsOf(ratings)
-        reduced, _ = self._reduce(self._values(ratings, columns)[0])
-        ids, blocks, name = reduced.ids[0], reduced.blocks(), columns.ids[self.axis]
-        schema = pa.schema({"id": ids.type, "vector": pa.list_(pa.float64())})
-
-        def rows(block: Sparse) -> pa.RecordBatch:
-            return pa.record_batch(
-                [ids.take(block.rows), pa.ListArray.from_arrays(block.indptr, block.values)], schema=schema
-            )
-
-        frame = workers.emit(reduced.parcels, lambda batches: map(rows, blocks(batches)), schema)
-        return attach(frame.toDF(name, *beside(["vector"], [name])), reduced)
-
-    def _measure(self, values: BlockMatrix, scope: Scope) -> BlockMatrix:
-        (reduced, typical_norm), rank, least = self._reduce(values), self.getRank(), self.getMinSimilarity()
-        members = reduced.shape[0]
-        search = DenseSearch(
-            rank, 1e-9 * typical_norm, Rules().min_similarity if least is None else least, self.valueOf("maxNeighbors")
+        step = self._step(self.allValues() | vars(columns))
+        packed, name = handoff.ratings_in(ratings, columns, step.num_blocks), columns.ids[step.group.axis]
+        reduced, _ = reduce_rows(
+            Numbered.of(packed.values(packed.compared(step.rating_col), 1 - step.group.axis)), step
         )
-        return self._search(
-            reduced, 0, np.full(members, float(rank)), scope, rank * members * (members - 1) / 2, search
-        )
+        schema = pa.schema({"id": reduced.members.type, "vector": pa.list_(pa.float64())})
 
-    def _reduce(self, values: BlockMatrix) -> tuple[BlockMatrix, float]:
-        """The members' vectors, and how long a typical one is."""
-        rank, method = self.getRank(), self.getMethod()
-        if rank > min(values.shape):
-            raise R4tingsError(
-                f"rank is {rank}, but {values.shape[0]:,} users and {values.shape[1]:,} items have at most "
-                f"{min(values.shape)} dimensions. Lower rank."
-            )
-        matrix = values.by(self.axis)
-        height, width = matrix.shape
-        if method == LatentMethod.UNBIASED:
-            _, basis = top_eigenvectors(self._covariance(matrix), width, width, rank, self.getMaxIter(), self.getSeed())
-            averaged = matrix.mapped(
-                lambda block: as_rows(block, times(block, basis) / np.maximum(block.lengths, 1)[:, None])
-            )
-            overall = matrix.stats[1].overall
-            return averaged, float(abs(overall.mean[0]) + overall.deviation[0]) / width
-        filled = Filled.fit(matrix, Fill(self.getFill()), centered=method == LatentMethod.PCA)
-        energy, basis = top_eigenvectors(
-            partial(filled.gram, matrix), width, min(height, width), rank, self.getMaxIter(), self.getSeed()
-        )
-        return matrix.mapped(lambda block: as_rows(block, filled.times(block, basis))), float(
-            np.sqrt(abs(energy[0]) / height)
-        )
+        def rows(block: Block) -> Batches:
+            vectors = pa.ListArray.from_arrays(block.entries.indptr, block.entries.values)
+            return [pa.record_batch([block.ids, vectors], schema=schema)]
 
-    def _covariance(self, matrix: BlockMatrix) -> Callable[[Floats], Floats]:
-        """Multiplication by the columns' covariances. Those are a table of their own, kept in blocks."""
-        columns, width = matrix.stats[1], matrix.shape[1]
-        everyone = Scope.everyone(width)
-        measurer = _Covariance(group="item", minSupport=1, numBlocks=self.getNumBlocks(), force=self.getForce())
-        table = measurer._measure(Normalization(group=Group.ITEM)(matrix), everyone)
-        variances = columns.deviation**2 * (columns.count - 1) / np.maximum(columns.count, 1)
-        return lambda basis: (
-            table.sweep(lambda block: (times(block, basis), np.zeros(0)))[0] + variances[:, None] * basis
-        )
+        return reduced.matrix.rows(rows, schema).toDF(name, *beside(["vector"], [name]))
 
-
-class _Covariance(SimilarityMeasurer):
-    def terms(self, x: Value, y: Value) -> Sequence[Operand]:
-        return x * y, 1
-
-    def close(self, *sums: Value) -> Operand:
-        return sums[0] / sums[1]
+    def _step(self, params: dict[str, Any]) -> Reducing:
+        return from_params(Reducing, params)

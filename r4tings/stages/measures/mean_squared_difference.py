@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from r4tings.kernels.expression import Operand, Value
+from r4tings.kernels.simd.expression import Operand, Value
 from r4tings.stages.similarity import SimilarityMeasurer
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from r4tings.choices import Group, Means
-from r4tings.kernels.expression import Operand, Value, snap
-from r4tings.kernels.normalization import AnyMatrix, Normalization
-from r4tings.stages import checks
-from r4tings.stages.measures.cosine import CosineSimilarityMeasurer, cosine
-from r4tings.stages.params import Getter, Option, Setter
+from r4tings.kernels.simd.expression import Operand, Value, snap
+from r4tings.recipe.measure import cosine
+from r4tings.stages.measures.cosine import CosineSimilarityMeasurer
+from r4tings.stages.params import Getter, Option, Setter, checks
 
 
 class PearsonSimilarityMeasurer(CosineSimilarityMeasurer):
@@ -23,11 +22,9 @@ class PearsonSimilarityMeasurer(CosineSimilarityMeasurer):
     )
     setMeans, getMeans = Setter(means), Getter(means)
 
-    def prepare(self, values: AnyMatrix) -> AnyMatrix:
+    def centering(self) -> Group | None:
         # Co-rated means undo any shift, and centered values lose less to rounding. Imputed zeros do not shift.
-        if self.getMeans() == Means.CORATED and self.getImputeZero():
-            return values
-        return Normalization(group=Group(self.getGroup()))(values)
+        return None if self.getMeans() == Means.CORATED and self.getImputeZero() else Group(self.getGroup())
 
     def terms(self, x: Value, y: Value) -> Sequence[Operand]:
         return (*super().terms(x, y), *((x, y, 1) if self.getMeans() == Means.CORATED else ()))

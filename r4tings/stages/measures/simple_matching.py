@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
-from r4tings.kernels.expression import Operand, Value, snap
-from r4tings.stages.measures.binary import BinaryMeasurer
+from r4tings.kernels.simd.expression import Operand, Value, snap
+from r4tings.stages.similarity import SimilarityMeasurer
 
 
-class SimpleMatchingSimilarityMeasurer(BinaryMeasurer):
+class SimpleMatchingSimilarityMeasurer(SimilarityMeasurer):
     """On 0/1 values: the entries where the two agree, over those compared.
 
     >>> table = SimpleMatchingSimilarityMeasurer().transform(likes)
     >>> round(table.where("lhs = 'u4' and rhs = 'u5'").first()["similarity"], 7)
     0.5
     """
+
+    binary = True
 
     def terms(self, x: Value, y: Value) -> Sequence[Operand]:
         return x * y, x + y, 1

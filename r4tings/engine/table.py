@@ -1,0 +1,52 @@
+"""A similarity table in blocks, and the same table as rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from r4tings.engine.block_matrix import BlockMatrix
+from r4tings.engine.snapshot import Snapshot
+from r4tings.engine.workers import Batches
+from r4tings.kernels.core.matrix import Block
+
+_ROWS_PER_BATCH = 65_536
+
+
+@dataclass(frozen=True)
+class NeighborTable:
+    """A row of `matrix` is a member, and its entries are that member's neighbors, most similar first.
+
+    `axis` says whether the members are users or items. A `learned` table has a weight beside each similarity.
+    `ids` are the only members that it was measured for, or None if it was for all.
+    """
+
+    matrix: BlockMatrix
+    axis: int
+    learned: bool = False
+    ids: Sequence[Any] | None = None
+
+    def rows(self, holding: Snapshot | None = None) -> DataFrame:
+        """`lhs, rhs, similarity, support`, and `weight` if it is learned. Support is null if it was not counted."""
+        members, learned = self.matrix.columns, self.learned
+        fields = {"lhs": members.type, "rhs": members.type, "similarity": pa.float64(), "support": pa.int32()}
+        schema = pa.schema(fields | ({"weight": pa.float64()} if learned else {}))
+
+        def decode(block: Block) -> Batches:
+            entries, rows, ids = block.entries, block.entries.entry_rows(), block.ids.cast(members.type)
+            for start in range(0, entries.size, _ROWS_PER_BATCH):
+                at = slice(start, start + _ROWS_PER_BATCH)
+                counts = entries.support[at] if len(entries.support) else np.full(len(rows[at]), -1, np.int32)
+                support = pa.array(counts, mask=counts < 0)
+                columns = [ids.take(rows[at]), members.take(entries.columns[at]), entries.values[at], support]
+                weights = [np.asarray(block.extra["weight"][at])] if learned and block.extra is not None else []
+                yield pa.record_batch([*columns, *weights], schema=schema)
+
+        return self.matrix.rows(decode, schema, holding)
+
+    def unpersist(self) -> None:
+        """Free the blocks."""
+        self.matrix.unpersist()

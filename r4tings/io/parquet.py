@@ -1,0 +1,101 @@
+"""Reading parquet, whatever wrote it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from urllib.parse import unquote
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from r4tings.engine.columns import column
+from r4tings.errors import R4tingsError
+from r4tings.io.footers import Types, stored_types
+from r4tings.io.listing import Listing
+from r4tings.io.options import ReadOptions, assign
+from r4tings.io.stores import literal
+from r4tings.io.text import trimmed
+from r4tings.io.values import Check, enforce, rating_from
+
+
+def read_parquet(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
+    """A column for each role, and what the files call it. Spark is shown no other column."""
+    stored = stored_types(files)
+    own = next(iter(stored.values()))
+    partitions = _partition_types(files, own)
+    types = own | partitions
+    names = list(types)
+    chosen = {role: names[n] for role, n in assign(names, options).items()}
+    kinds = _by_types({uri: found | partitions for uri, found in stored.items()}, chosen, mixable=not partitions)
+    parts = []
+    for kind, uris in kinds.items():
+        paths = [files.pattern] if len(kinds) == 1 else [literal(unquote(uri)) for uri in uris]
+        parts.append(_by_role(files.reader(not partitions).schema(kind).parquet(*paths), chosen, options))
+    return reduce(lambda a, b: a.union(b), parts), chosen
+
+
+def _by_types(stored: Mapping[str, Types], chosen: Mapping[str, str], mixable: bool) -> dict[T.StructType, list[str]]:
+    """The files that have each schema. Only numbers may differ in type, as pandas makes them do."""
+    (first, expected), kinds = next(iter(stored.items())), defaultdict(list)
+    for uri, types in stored.items():
+        fields = []
+        for role, name in chosen.items():
+            wanted = expected[name]
+            kind = types.get(name, wanted if role == "timestamp" else False)
+            if kind is None or wanted is None:
+                raise R4tingsError(
+                    f"Spark cannot read the type of the {role} column '{name}' in {unquote(uri)}. "
+                    "Save it as float32, an integer or a string."
+                )
+            numbers = mixable and isinstance(kind, T.NumericType) and isinstance(wanted, T.NumericType)
+            if not isinstance(kind, T.DataType) or not (kind == wanted or numbers):
+                raise R4tingsError(
+                    f"The {role} column '{name}' is {wanted.simpleString()} in {unquote(first)}, but "
+                    f"{kind.simpleString() if isinstance(kind, T.DataType) else 'missing'} in {unquote(uri)}. "
+                    "Give every file the same columns."
+                )
+            fields.append(T.StructField(name, kind))
+        kinds[T.StructType(fields)].append(uri)
+    return kinds
+
+
+def _by_role(frame: DataFrame, chosen: Mapping[str, str], options: ReadOptions) -> DataFrame:
+    values, checks = {}, []
+    for role, name in chosen.items():
+        values[role], more = _usable(role, column(name), frame.schema[name].dataType, options)
+        checks += more
+    if checks:
+        enforce(frame, checks)
+    return frame.select(*(value.alias(role) for role, value in values.items()))
+
+
+def _usable(role: str, value: Column, kind: T.DataType, options: ReadOptions) -> tuple[Column, list[Check]]:
+    if role == "rating" and isinstance(kind, T.StringType) and not options.labels:
+        return rating_from(trimmed(value), options)
+    if role in ("user", "item") and isinstance(kind, T.FloatType | T.DoubleType):
+        # pandas turns a column of integers into floats as soon as one is missing.
+        exact = (value % 1 == 0) & (F.abs(value) < (2**24 if isinstance(kind, T.FloatType) else 2**53))
+        inexact = F.when(~exact & ~F.isnan(value), value.cast("string"))
+        return F.when(exact, value.cast("long")), [
+            Check(inexact, f"The {role} id {{}} is a float that may have lost digits. Save ids as integers or strings.")
+        ]
+    return value, []
+
+
+def _partition_types(files: Listing, own: Types) -> Types:
+    """The columns that `key=value` folders add, if Spark finds every file in such folders."""
+    roots = {re.sub(r"(/[^/=]+=[^/]*)*/[^/]+$", "", uri) for uri in files.uris}
+    if len(roots) > 1 or not all("=" in uri.split("/")[-2] for uri in files.uris):
+        return {}
+    frame = files.reader(False).schema("r4tings_nothing string").parquet(files.pattern)
+    if not set(files.uris) <= set(frame.inputFiles()):
+        return {}
+    return {name: _partition_type(name, files.uris) for name in frame.columns[1:] if name not in own}
+
+
+def _partition_type(name: str, uris: Sequence[str]) -> T.DataType:
+    """Integers only where that changes no folder's name: user=007 stays a string."""
+    whole = re.compile(f"/{re.escape(name)}=(0|-?[1-9]\\d{{0,17}}|__HIVE_DEFAULT_PARTITION__)/")
+    return T.LongType() if all(whole.search(unquote(uri)) for uri in uris) else T.StringType()

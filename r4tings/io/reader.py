@@ -1,0 +1,39 @@
+"""The one reader of ratings."""
+
+import logging
+import os
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from r4tings.io.listing import Listing
+from r4tings.io.options import ReadOptions
+from r4tings.io.parquet import read_parquet
+from r4tings.io.text import read_text
+
+log = logging.getLogger("r4tings")
+
+
+def read_ratings(spark: SparkSession, path: str | os.PathLike[str], **options: Any) -> DataFrame:
+    """Ratings from parquet or delimited text: a file, a folder or a glob, at any Hadoop URI.
+
+    Gives `user, item, rating` and, if the file has one, `timestamp`, in that order. A column that
+    you name (`userCol="userId"`) keeps its name. Ids from text are strings, exactly as written.
+    The options are those of `ReadOptions`. What each column was taken to be is logged.
+
+    >>> read_ratings(spark, EXAMPLE_RATINGS).columns
+    ['user', 'item', 'rating']
+    """
+    settings = ReadOptions(**options)
+    frame, found = read_columns(spark, os.fspath(path), settings)
+    log.info("Columns: " + ", ".join(f"{role} is '{name}'" for role, name in found.items()))
+    kept = {role: name for role, name in found.items() if settings.given(role) and not name.isdecimal()}
+    free = {role: role + "_" * (role in map(str.lower, kept.values())) for role in found}
+    return frame.toDF(*(free | kept).values())
+
+
+def read_columns(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
+    """A column for each role, and what the file calls it."""
+    files = Listing.of(spark, path)
+    read = None if files.uris[0].endswith((".parquet", ".parq", ".pq")) else read_text(files, options)
+    return read or read_parquet(files, options)

@@ -1,0 +1,155 @@
+"""Working out a delimited file's layout from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from r4tings.errors import R4tingsError
+from r4tings.io.options import ROLES, ReadOptions, assign, candidates
+
+_DELIMITERS = ("::", "\t", ";", ",", "|", " ")
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+_NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
+_TIME = re.compile(r"\d{9,19}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*")
+PADDING = " \u00a0\ufeff\r"
+MISSING = ("", "na", "n/a", "#n/a", "null", "none", "\\n")
+"""What people and programs write for no rating, in lower case."""
+NO_ID = ("\\N", "NULL", "#N/A")
+"""What databases and spreadsheets write for no id."""
+NO_NUMBER = (*NO_ID, "NA", "N/A", "null", "None", "NaN", "nan")
+"""These too mean no id where the other ids are numbers. Among names they could be real."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`skipped` lines are the title and header; `names` are empty without a header.
+
+    `numbered` are the roles whose values are whole numbers.
+    """
+
+    delimiter: str
+    width: int
+    skipped: Sequence[str]
+    names: Sequence[str]
+    roles: dict[str, int]
+    numbered: set[str]
+
+
+def fields(line: str, delimiter: str) -> list[str]:
+    """One line's fields, without their padding."""
+    separator = delimiter if len(delimiter) == 1 else "\x1f"  # the csv module takes one character
+    text = line.strip(PADDING).replace("\n", " ").replace(delimiter, separator)
+    if len(text) > csv.field_size_limit():
+        text = re.sub(f'"[^"]{{1000,}}+"|[^"{re.escape(separator)}]{{1000,}}+', '"long text"', text)
+    row = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    return [field.strip(PADDING + "\t") for field in row]
+
+
+def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
+    """The layout of a file that begins with these lines."""
+    lines = [line for line in lines if line.strip(PADDING + "\t,;")]
+    if not lines:
+        raise R4tingsError("There are no ratings: the file is empty.")
+    delimiter = _SPELLED.get(options.delimiter or "", options.delimiter) or _delimiter(lines, options)
+    rows = [fields(line, delimiter) for line in lines]
+    header = None if options.header is False else _named_header(rows, options)
+    body = rows if header is None else rows[header + 1 :] or [rows[header]]
+    width = Counter(len(row) for row in body[::-1]).most_common(1)[0][0]
+    if header is None:
+        # A title has one field, or at least no number where the data has one.
+        start = next((n for n, row in enumerate(rows) if not _is_title(row, width)), 0)
+        if not (_looks_like_header(rows[start:], options) if options.header is None else options.header):
+            roles = _by_position(rows[start:], width, options)
+            return Layout(delimiter, width, lines[:start], (), roles, _numbered(rows[start:], roles))
+        header = start
+    names = rows[header]
+    if (
+        width == len(names) + 1
+        and all(row[0] == str(int(body[0][0]) + n) for n, row in enumerate(body) if body[0][0].isdecimal())
+        and body[0][0] in "01"
+        and body[0][0]
+    ):
+        names = ["", *names]  # R numbers its rows, and leaves their column out of the header.
+    roles = assign(names, options)
+    return Layout(delimiter, len(names), lines[: header + 1], names, roles, _numbered(rows[header + 1 :], roles))
+
+
+def _numbered(rows: Sequence[Sequence[str]], roles: dict[str, int]) -> set[str]:
+    given = {role: {row[n] for row in rows if len(row) > n} - {"", *NO_NUMBER} for role, n in roles.items()}
+    return {role for role, values in given.items() if values and all(map(str.isdecimal, values))}
+
+
+def _delimiter(lines: Sequence[str], options: ReadOptions) -> str:
+    def merit(delimiter: str) -> tuple[bool, bool, bool]:
+        rows = [fields(line, delimiter) for line in lines]
+        width, agreeing = Counter(len(row) for row in rows[::-1]).most_common(1)[0]
+        regular = agreeing * 2 >= len(rows)
+        return (
+            _named_header(rows, options) is not None and width > 1,
+            regular and width >= len(options.needed),
+            regular and width > 1,
+        )
+
+    best = max(_DELIMITERS, key=merit)
+    if not any(merit(best)):
+        raise R4tingsError(f"Could not tell what separates the columns in {lines[-1][:80]!r}. Say so with --delimiter.")
+    return best
+
+
+def _named_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | None:
+    """The row near the top that names the most columns, if one names two."""
+
+    def named(row: Sequence[str]) -> int:
+        given = {name.lower() for role in ROLES if (name := options.given(role)) and not name.isdecimal()}
+        known = {n for role in ROLES for n in candidates(role, row)}
+        return len(known | {n for n, name in enumerate(row) if name.lower() in given}) * (
+            not any(map(_NUMBER.fullmatch, row[1:]))
+        )
+
+    best = max(range(min(len(rows), 30)), key=lambda n: (named(rows[n]), -n))
+    return best if named(rows[best]) >= 2 else None
+
+
+def _is_title(row: Sequence[str], width: int) -> bool:
+    filled = [field for field in row if field]
+    return len(filled) < 2 or row[0].startswith("#") or (len(row) != width and not any(map(_NUMBER.fullmatch, filled)))
+
+
+def _looks_like_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> bool:
+    """Whether the first row has no number though the next has, or names a column."""
+    first = rows[0]
+    if any(map(_NUMBER.fullmatch, first)) or set(first) & set(options.labels or ()):
+        return False
+    if len(first) > 2 and first[2].lower() in (*MISSING, "nan"):
+        return False
+    return any(candidates(role, first) for role in ROLES) or any(
+        _NUMBER.fullmatch(field) for row in rows[1:] for field in row
+    )
+
+
+def _by_position(rows: Sequence[Sequence[str]], width: int, options: ReadOptions) -> dict[str, int]:
+    """Without a header the order is user, item, rating, timestamp, if the values bear that out."""
+    given = {role: options.given(role) for role in ROLES}
+    if any(given.values()):
+        usual: dict[str, Any] = {f"{role}Col": given[role] or str(n + 1) for n, role in enumerate(options.needed)}
+        return assign(
+            [str(n + 1) for n in range(width)],
+            ReadOptions(**usual, timestampCol=given["timestamp"], implicit=options.implicit),
+        )
+    columns = [[row[n] for row in rows if len(row) > n and row[n]] for n in range(width)]
+    while columns and not columns[-1] and len(columns) > len(options.needed):
+        columns.pop()
+    times = [bool(column) and all(map(_TIME.fullmatch, column)) for column in columns]
+    if options.implicit and len(columns) >= 2:
+        return {"user": 0, "item": 1}
+    if len(columns) == 2 or times[2:] == [True]:
+        raise R4tingsError("The file has no rating column. Pass --implicit if every row is just a click or a purchase.")
+    if times[2:] not in ([False], [False, True]):
+        raise R4tingsError(
+            f"The file has no header, and {list(rows[0])} is not plainly user, item, rating and timestamp. "
+            "Give their positions, such as --user-col 1 --item-col 2 --rating-col 3."
+        )
+    return {role: n for n, role in enumerate(ROLES[: len(columns)])}

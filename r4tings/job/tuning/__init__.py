@@ -1,0 +1,1 @@
+"""The commands evaluate and tune: scoring configs on a split, and the report."""

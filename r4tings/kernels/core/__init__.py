@@ -1,0 +1,1 @@
+"""Sparse matrices, ids, statistics and top-k selection, which all the other kernels build on."""

@@ -1,0 +1,145 @@
+"""From Arrow columns to blocks of whole rows.
+
+A chunk of input rows is *encoded*, then *split* by a hash of the row id, and each block's pieces are *assembled*.
+The result of each step depends on which rows it was given, never on their order.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from r4tings.kernels.core.arrays import Array, Codes, Floats, Mask, codes, compacted, groups, offsets
+from r4tings.kernels.core.faults import Fault, Faults
+from r4tings.kernels.core.ids import Ids, ascending, hashes, homes, inverse, pool
+from r4tings.kernels.core.matrix import Block, MemoryMatrix, rearranged
+from r4tings.kernels.core.sparse import Sparse, from_cells, stack
+
+
+class Piece(NamedTuple):
+    """Entries that carry their own ids: row n is `ids[0][n]` and column m is `ids[1][m]`.
+
+    A cell may repeat, and a value of NaN marks a row with no usable value. `extra` has a row for each entry.
+    """
+
+    ids: Sequence[Ids]
+    entries: Sparse
+    extra: pa.Table | None = None
+
+    def moved(self, move: Callable[[Sparse], Sparse]) -> "Piece":
+        """The piece after `move` has reordered or dropped entries."""
+        return Piece(self.ids, *rearranged(self.entries, self.extra, move))
+
+    def compact(self) -> "Piece":
+        """The piece without the ids that have no entry. Its rows are numbered anew, from 0."""
+        filled = np.flatnonzero(self.entries.lengths)
+        used, columns = compacted(self.entries.columns, len(self.ids[1]))
+        entries = self.entries.recode(None, None if used.all() else columns)
+        ids = self.ids[0].take(entries.rows[filled]), self.ids[1].filter(used)
+        indptr = np.append(entries.indptr[filled], entries.size)
+        return Piece(ids, entries._replace(rows=codes(np.arange(len(filled))), indptr=indptr), self.extra)
+
+    def repeats(self) -> Mask:
+        """Which entries are of the same cell as the entry before. Each row's columns must ascend."""
+        columns, same = self.entries.columns, np.zeros(self.entries.size + 1, bool)
+        np.equal(columns[1:], columns[:-1], out=same[1:-1])
+        same[self.entries.indptr] = False
+        return same[:-1]
+
+
+class Encoding(NamedTuple):
+    """How to read a table of (row id, column id, value, extra columns...).
+
+    Without `valued` there is no value column and every value is 1. With `labels` values are words, counted from 1.
+    """
+
+    types: Sequence[pa.DataType]
+    valued: bool = True
+    labels: Sequence[str] = ()
+
+
+def numbers(column: Any, labels: Sequence[str]) -> Any:
+    """An Arrow column of ratings as doubles. Words count from 1; an unknown word is null."""
+    if not labels:
+        return column.cast(pa.float64(), safe=False)
+    return pc.add(pc.index_in(column.cast(pa.string()), value_set=pa.array(labels)).cast(pa.float64()), 1.0)
+
+
+def encode(chunk: pa.Table, encoding: Encoding, faults: Faults) -> Piece:
+    """A chunk of input rows as a piece, in the order of its row ids' hashes. What is wrong goes into `faults`."""
+    if chunk.column(0).null_count or chunk.column(1).null_count:
+        nameless = pc.or_(chunk.column(0).is_null(), chunk.column(1).is_null())
+        faults.note_rows(Fault.NULL_ID, chunk.select(range(2 + encoding.valued)).filter(nameless))
+        chunk = chunk.filter(pc.invert(nameless))
+    row_ids, rows = _coded(chunk.column(0), encoding.types[0], lambda ids: codes(np.argsort(hashes(ids))))
+    column_ids, columns = _coded(chunk.column(1), encoding.types[1], ascending)
+    values = _values(chunk, encoding.labels, faults) if encoding.valued else np.ones(len(chunk))
+    extra = chunk.select(range(2 + encoding.valued, chunk.num_columns))
+    # Until they are grouped by row, the entries are loose: `rows` has one code for each.
+    piece = Piece((row_ids, column_ids), Sparse(rows, rows, columns, values), extra if extra.num_columns else None)  # type: ignore[arg-type]
+    return _ordered(piece.moved(lambda loose: from_cells(rows, columns, values, len(row_ids), loose.support)))
+
+
+def split(piece: Piece, blocks: int) -> Iterator[tuple[int, Piece]]:
+    """For each block that some of the piece's rows belong to: its number, and those rows."""
+    for block, rows in groups(homes(piece.ids[0], blocks)):
+        yield block, piece.moved(lambda entries: entries.take(rows)).compact()  # noqa: B023
+
+
+def assemble(pieces: Sequence[Piece], types: Sequence[pa.DataType]) -> Piece:
+    """Pieces joined into one, with the ids of both axes ascending."""
+    (row_ids, rows), (column_ids, columns) = (
+        pool([*(piece.ids[axis] for piece in pieces), pa.array([], kind)]) for axis, kind in enumerate(types)
+    )
+    coded = [piece.entries.recode(*recodings) for piece, *recodings in zip(pieces, rows, columns, strict=False)]
+    if not pieces or pieces[0].extra is None:
+        return _ordered(Piece((row_ids, column_ids), stack(coded, len(row_ids))))
+    places = np.split(np.arange(sum(part.size for part in coded)), offsets(np.array([part.size for part in coded]))[1:])
+    entries = stack([part._replace(support=codes(at)) for part, at in zip(coded, places, strict=False)], len(row_ids))
+    extra = pa.concat_tables([piece.extra for piece in pieces]).take(entries.support)
+    return _ordered(Piece((row_ids, column_ids), Sparse(*entries[:4]), extra))
+
+
+def in_memory(rows: pa.Table, labels: Sequence[str] = ()) -> MemoryMatrix:
+    """Clean rows of (row id, column id[, value[, extra columns...]]) as a matrix in this process."""
+    types = rows.schema.types[:2]
+    piece = assemble([encode(rows, Encoding(types, rows.num_columns > 2, labels), Faults())], types)
+    return MemoryMatrix(Block(0, piece.ids[0], piece.entries, piece.extra), piece.ids[1])
+
+
+def _coded(column: pa.ChunkedArray, kind: pa.DataType, order_of: Callable[[Ids], Codes]) -> tuple[Ids, Codes]:
+    """A column's distinct ids in the given order, and the code of each row's id among them."""
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    distinct = encoded.dictionary.cast(kind)
+    order = order_of(distinct)
+    return distinct.take(order), inverse(order).take(encoded.indices.to_numpy())
+
+
+def _values(chunk: pa.Table, labels: Sequence[str], faults: Faults) -> Floats:
+    """The third column as doubles, with NaN wherever it is unusable."""
+    values: Floats = numbers(chunk.column(2), labels).to_numpy()
+    finite = np.isfinite(values)
+    if finite.all():
+        return values
+    unusable = chunk.select(range(3)).filter(~finite)
+    faults.note_rows(Fault.EMPTY, unusable.filter(unusable.column(2).is_null()))
+    faults.note_rows(Fault.NOT_A_LABEL if labels else Fault.NOT_FINITE, unusable.filter(unusable.column(2).is_valid()))
+    return np.where(finite, values, np.nan)
+
+
+def _ordered(piece: Piece) -> Piece:
+    """The piece with each row in column order, and a cell's repeats in the order of their value and extra columns."""
+    piece = piece.moved(lambda entries: entries.sort_columns(len(piece.ids[0]), len(piece.ids[1])))
+    repeats, values = piece.repeats(), piece.entries.values
+    if not repeats.any() or (piece.extra is None and (values[repeats] == values[np.roll(repeats, -1)]).all()):
+        return piece
+    at = np.flatnonzero(repeats | np.roll(repeats, -1))
+    keys: list[Array] = [np.cumsum(~repeats[at]), values[at]]
+    for column in piece.extra.take(at).columns if piece.extra is not None else ():
+        keys += [column] * (not pa.types.is_nested(column.type) and not pa.types.is_null(column.type))
+    names, order = list(map(str, range(len(keys)))), np.arange(len(values))
+    order[at] = at[pc.sort_indices(pa.table(keys, names), [(name, "ascending") for name in names]).to_numpy()]
+    extra = None if piece.extra is None else piece.extra.take(order)
+    return Piece(piece.ids, piece.entries._replace(values=values[order]), extra)

@@ -1,0 +1,1 @@
+"""Rescaling ratings, and the biases of the baseline estimate."""

@@ -1,0 +1,1 @@
+"""Predicting and explaining a cell from its peers."""

@@ -1,0 +1,1 @@
+"""Top-N lists, and results as rows with ids."""

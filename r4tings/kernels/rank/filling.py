@@ -1,0 +1,41 @@
+"""Filling short lists with popular candidates."""
+
+import numpy as np
+
+from r4tings.kernels.core.arrays import Codes, Mask
+from r4tings.kernels.core.jit import helper, kernel, span
+from r4tings.kernels.core.sparse import Sparse
+
+
+def fill(found: Sparse, seen: Sparse, popular: Codes, width: int, keep: int) -> tuple[Codes, Codes]:
+    """(rows, candidates) that bring each list up to `keep`: the first of `popular` not seen or found."""
+    missing = np.minimum(keep - found.lengths, len(popular))
+    cells = np.empty((2, missing.sum()), np.int32)
+    size = _fill(found, seen, popular, keep, np.zeros(width, bool), cells)
+    return cells[0, :size], cells[1, :size]
+
+
+@helper
+def _mark(matrix: Sparse, row: int, taken: Mask, value: bool) -> None:
+    for at in span(matrix.indptr, row):
+        taken[matrix.columns[at]] = value
+
+
+@kernel
+def _fill(found: Sparse, seen: Sparse, popular: Codes, keep: int, taken: Mask, cells: Codes) -> int:
+    size = 0
+    for n, row in enumerate(found.rows):
+        stop = size + keep - (found.indptr[n + 1] - found.indptr[n])
+        if size == stop:
+            continue
+        _mark(found, n, taken, True)
+        _mark(seen, row, taken, True)
+        for candidate in popular:
+            if not taken[candidate]:
+                cells[0, size], cells[1, size] = row, candidate
+                size += 1
+                if size == stop:
+                    break
+        _mark(found, n, taken, False)
+        _mark(seen, row, taken, False)
+    return size

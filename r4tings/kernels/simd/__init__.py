@@ -1,0 +1,1 @@
+"""Turning a measure's formula into SIMD machine code."""

@@ -1,0 +1,179 @@
+"""The loops that visit every pair of members with a rating in common, for any measure.
+
+Members are ordered by their number of ratings, most first, and a pair is visited from its earlier
+member, the *target*. Targets that meet most of their partners anyway are *pulled*: a tile of them is
+laid out densely, one in each lane, and the partners' ratings stream past. The rest are *pushed*:
+each walks only the partners that it meets. Both add the same terms and close with the same formula.
+"""
+
+from typing import NamedTuple
+
+from r4tings.kernels.core.arrays import Codes, Floats
+from r4tings.kernels.core.jit import helper, span, unsigned
+from r4tings.kernels.core.sparse import Sparse
+from r4tings.kernels.core.top_k import TopK, offer
+from r4tings.kernels.simd.formula import Rules
+from r4tings.kernels.simd.intrinsics import (
+    ABSENT,
+    Program,
+    add_terms,
+    close,
+    load_sums,
+    no_sums,
+    size_of,
+    store_sums,
+    width_of,
+)
+
+
+class Side(NamedTuple):
+    """A batch of members: their codes, their totals (members x totals) and their lists.
+
+    `ratings` is segmented: it holds every member once for each stretch of the other axis, so that
+    a tile's ratings in one stretch fit the processor's cache.
+    """
+
+    codes: Codes
+    ratings: Sparse
+    totals: Floats
+    lists: TopK
+
+
+class Scratch(NamedTuple):
+    """Working memory. `sums` must be zero, and `panel` all `ABSENT`; the loops leave them so."""
+
+    sums: Floats
+    panel: Floats
+    lanes: Floats
+    results: Floats
+    touched: Codes
+
+
+def add_totals(program: Program, ratings: Sparse, weights: Floats, totals: Floats) -> None:
+    """Sum the program's terms over each member's own ratings."""
+    for n, member in enumerate(ratings.rows):
+        sums = load_sums(program, totals, member * size_of(program))
+        for at in span(ratings.indptr, n):
+            sums = add_terms(program, sums, ratings.values, at, 0.0, weights[unsigned(ratings.columns[at])])
+        store_sums(program, totals, member * size_of(program), sums)
+
+
+def pull(
+    program: Program,
+    own: Side,
+    other: Side,
+    first: Codes,
+    stop: int,
+    shift: int,
+    weights: Floats,
+    rules: Rules,
+    scratch: Scratch,
+) -> None:
+    """Compare each target before `stop` with the partners from `first[target]` on, a tile at a time."""
+    width, size = width_of(program), size_of(program)
+    targets, partners = len(own.codes), len(other.codes)
+    segments = len(own.ratings.rows) // targets
+    indptr, columns, values = other.ratings.indptr, other.ratings.columns, other.ratings.values
+    panel, within = scratch.panel, (1 << shift) - 1
+    for tile in range((stop - 1) // width * width, -1, -width):
+        count = min(width, stop - tile)
+        _load_lanes(own, tile, count, width, scratch.lanes)
+        for segment in range(segments):
+            _lay_out(own.ratings, segment * targets + tile, count, width, within, panel, False)
+            last = segment == segments - 1
+            for partner in range(first[tile], partners):
+                row = segment * partners + partner
+                if indptr[row] == indptr[row + 1] and not last:
+                    continue
+                sums = load_sums(program, scratch.sums, partner * size) if segment else no_sums(program)
+                for at in span(indptr, row):
+                    column = unsigned(columns[at])
+                    sums = add_terms(program, sums, panel, (column & within) * width, values[at], weights[column])
+                if not last:
+                    store_sums(program, scratch.sums, partner * size, sums)
+                    continue
+                if segment:
+                    store_sums(program, scratch.sums, partner * size, no_sums(program))
+                at = partner * other.totals.shape[1]
+                reached = close(
+                    program, sums, scratch.lanes, other.totals, at, rules, other.lists.floor[partner], scratch.results
+                )
+                lane = 0
+                while reached and lane < count:
+                    if reached & 1 and partner >= first[tile + lane]:
+                        _offer_pair(own, tile + lane, other, partner, lane, width, scratch)
+                    reached >>= 1
+                    lane += 1
+            _lay_out(own.ratings, segment * targets + tile, count, width, within, panel, True)
+
+
+def push(
+    program: Program,
+    own: Side,
+    other: Side,
+    raters: Sparse,
+    first: Codes,
+    start: int,
+    weights: Floats,
+    rules: Rules,
+    scratch: Scratch,
+) -> None:
+    """Compare each target from `start` on with the partners from `first[target]` on.
+
+    `raters` lists, for each code of the other axis, the partners that have a rating there, in order.
+    """
+    size, targets = size_of(program), len(own.codes)
+    ratings, running, touched = own.ratings, scratch.sums, scratch.touched
+    for target in range(targets - 1, start - 1, -1):
+        met, earliest = 0, first[target]
+        for row in range(target, len(ratings.rows), targets):
+            for at in span(ratings.indptr, row):
+                column = unsigned(ratings.columns[at])
+                for other_at in range(raters.indptr[column + 1] - 1, raters.indptr[column] - 1, -1):
+                    partner = raters.columns[unsigned(other_at)]
+                    if partner < earliest:
+                        break
+                    slot = unsigned(partner * size)
+                    touched[unsigned(met)] = partner
+                    met += running[slot] == 0
+                    sums = load_sums(program, running, slot)
+                    sums = add_terms(
+                        program, sums, ratings.values, at, raters.values[unsigned(other_at)], weights[column]
+                    )
+                    store_sums(program, running, slot, sums)
+        _load_lanes(own, target, 1, 1, scratch.lanes)
+        for n in range(met):
+            partner = unsigned(touched[n])
+            sums = load_sums(program, running, partner * size)
+            store_sums(program, running, partner * size, no_sums(program))
+            at = partner * other.totals.shape[1]
+            if close(
+                program, sums, scratch.lanes, other.totals, at, rules, other.lists.floor[partner], scratch.results
+            ):
+                _offer_pair(own, target, other, partner, 0, 1, scratch)
+
+
+@helper
+def _load_lanes(own: Side, tile: int, count: int, width: int, lanes: Floats) -> None:
+    for lane in range(count):
+        lanes[lane] = own.lists.floor[tile + lane]
+        for n in range(own.totals.shape[1]):
+            lanes[(n + 1) * width + lane] = own.totals[tile + lane, n]
+
+
+@helper
+def _lay_out(ratings: Sparse, row: int, count: int, width: int, within: int, panel: Floats, erase: bool) -> None:
+    for lane in range(count):
+        for at in span(ratings.indptr, row + lane):
+            # Adding zero turns a rating of -0.0 into 0.0, which is not ABSENT.
+            panel[(ratings.columns[at] & within) * width + lane] = ABSENT if erase else ratings.values[at] + 0.0
+
+
+@helper
+def _offer_pair(own: Side, target: int, other: Side, partner: int, lane: int, width: int, scratch: Scratch) -> None:
+    key, value, support = scratch.results[lane], scratch.results[width + lane], int(scratch.results[2 * width + lane])
+    if key >= own.lists.floor[target]:
+        offer(own.lists, target, key, value, other.codes[partner], support)
+        scratch.lanes[lane] = own.lists.floor[target]
+    if key >= other.lists.floor[partner]:
+        offer(other.lists, partner, key, value, own.codes[target], support)

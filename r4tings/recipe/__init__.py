@@ -1,0 +1,1 @@
+"""What a recommender does, as plain frozen objects. Nothing here imports Spark."""

@@ -1,0 +1,163 @@
+"""The steps of a recommender. Each holds one stage's Params, under the same names in snake case."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from r4tings.choices import Fill, Group, LatentMethod
+from r4tings.kernels.normalize.normalization import Normalization
+from r4tings.kernels.predict.settings import Settings
+
+Step = TypeVar("Step")
+
+
+def from_params(kind: type[Step], params: Mapping[str, Any], **given: Any) -> Step:
+    """A dataclass, with each field that is not `given` taken from the Param of its name, if that has a value."""
+    values = {re.sub("(?=[A-Z])", "_", name).lower(): value for name, value in params.items() if value is not None}
+    for field in fields(kind):  # type: ignore[arg-type]
+        if field.name in values and field.name not in given:
+            choice = isinstance(field.type, type) and issubclass(field.type, StrEnum)
+            given[field.name] = field.type(values[field.name]) if choice else values[field.name]  # type: ignore[operator]
+    return kind(**given)
+
+
+@dataclass(frozen=True)
+class RatingColumns:
+    """The Params that say how to read ratings. A stage inherits those that it leaves unset."""
+
+    userCol: str
+    itemCol: str
+    ratingCol: str
+    labels: Sequence[str]
+    implicit: bool
+
+    @staticmethod
+    def of(params: Mapping[str, Any]) -> "RatingColumns":
+        """From a stage's Params."""
+        given = {field.name: params.get(field.name) for field in fields(RatingColumns)}
+        return RatingColumns(**given | {"labels": tuple(given["labels"] or ())})  # type: ignore[arg-type]
+
+    @property
+    def ids(self) -> list[str]:
+        """The user and the item column."""
+        return [self.userCol, self.itemCol]
+
+    @property
+    def names(self) -> list[str]:
+        """The columns to read."""
+        return self.ids if self.implicit else [*self.ids, self.ratingCol]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cleaning:
+    """See `RatingCleaner`."""
+
+    timestamp_col: str | None = None
+    max_per_user: int | None = None
+    min_per_user: int
+    min_per_item: int
+    seed: int
+    num_blocks: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normalizing:
+    """See `RatingNormalizer`: `normalization` makes the column `output_col` from `rating_col`."""
+
+    normalization: Normalization
+    rating_col: str
+    output_col: str
+    num_blocks: int | None = None
+
+    @staticmethod
+    def of(params: Mapping[str, Any]) -> "Normalizing":
+        """From a stage's Params."""
+        return from_params(Normalizing, params, normalization=from_params(Normalization, params))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clustering:
+    """See `NeighborClusterer`."""
+
+    group: Group
+    rating_col: str
+    output_col: str
+    num_clusters: int | None = None
+    num_probes: int
+    max_iter: int
+    seed: int
+    num_blocks: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measuring:
+    """What every measurer has. Its subclasses are the three ways to find neighbors."""
+
+    group: Group
+    rating_col: str
+    output_col: str
+    ids: Sequence[Any] | None = None
+    min_similarity: float | None = None
+    max_neighbors: int | None = None
+    cluster_col: str | None = None
+    num_blocks: int | None = None
+    force: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reducing(Measuring):
+    """See `LatentSimilarityMeasurer`."""
+
+    max_neighbors: int
+    method: LatentMethod
+    rank: int
+    fill: Fill
+    max_iter: int
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regressing(Measuring):
+    """See `RegressionSimilarityMeasurer`."""
+
+    max_neighbors: int
+    reg_param: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predicting:
+    """See `NeighborPredictor`. With a `user_share` and a `joint_share` it is a `UnifiedPredictor`."""
+
+    settings: Settings
+    bias_damping: float
+    bias_passes: int
+    similarity_col: str | None = None
+    output_col: str
+    top_n: int | None = None
+    rank_for: Group
+    ids: Sequence[Any] | None = None
+    allowed_items: Sequence[Any] | None = None
+    blocked_items: Sequence[Any] | None = None
+    user_share: float | None = None
+    joint_share: float = 0.0
+    num_blocks: int | None = None
+    force: bool
+
+    @staticmethod
+    def of(params: Mapping[str, Any]) -> "Predicting":
+        """From a stage's Params."""
+        settings = from_params(Settings, params, min_neighbors=params.get("minNeighbors") or min(2, params["k"]))
+        return from_params(Predicting, params, settings=settings)
+
+    @property
+    def shares(self) -> tuple[float, float, float] | None:
+        """For a unified predictor, the shares of similar users, similar items, and both."""
+        if self.user_share is None:
+            return None
+        return (
+            (1 - self.joint_share) * self.user_share,
+            (1 - self.joint_share) * (1 - self.user_share),
+            self.joint_share,
+        )

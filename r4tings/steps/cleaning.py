@@ -1,0 +1,162 @@
+"""Packing a DataFrame of ratings: refusing its faulty rows, or cleaning them out."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from r4tings.engine.block_matrix import BlockMatrix
+from r4tings.engine.columns import check_ratings, column
+from r4tings.engine.packing import pack
+from r4tings.errors import R4tingsError
+from r4tings.io.options import ReadOptions
+from r4tings.io.text import trimmed
+from r4tings.io.times import UNREADABLE, time_and_text
+from r4tings.io.values import enforce, rating_from
+from r4tings.kernels.core.arrays import Mask
+from r4tings.kernels.core.faults import Fault, Faults
+from r4tings.kernels.core.matrix import Block, rearranged
+from r4tings.kernels.core.repeats import TIME, UNREADABLE_TIME
+from r4tings.kernels.core.sparse import Sparse
+from r4tings.recipe.steps import Cleaning, RatingColumns
+
+log = logging.getLogger("r4tings")
+_DRAW = "r4tings_draw"
+_CLEAN = "RatingCleaner removes such rows, and counts them."
+_COMPLAINTS = {
+    Fault.NULL_ID: "{count} with a null id, such as {row}. " + _CLEAN,
+    Fault.NOT_FINITE: "{count} with a rating that is NaN or infinite, such as {row}. " + _CLEAN,
+    Fault.NOT_A_LABEL: "{count} with a word that is not in labels, such as {row}. Add it, or correct the rows.",
+    Fault.REPEATED: "{count} repeating a user and item, such as {row}. Put RatingCleaner first, to merge them.",
+}
+_DROPPED = {
+    "null_id": Fault.NULL_ID,
+    "empty_rating": Fault.EMPTY,
+    "not_finite": Fault.NOT_FINITE,
+    "repeated": Fault.REPEATED,
+}
+
+
+def pack_strictly(
+    frame: DataFrame, columns: RatingColumns, blocks: int | None, carried: Sequence[str] = (), keep_spare: bool = False
+) -> BlockMatrix:
+    """The ratings, with the `carried` columns beside them. It is an error if there are none, or a row is faulty.
+
+    A null rating is a missing one. With `keep_spare`, such rows are kept apart, to be given back later.
+    """
+    check_ratings(frame, columns)
+    extra = {name: column(name) for name in carried}
+    cells = [*map(column, columns.names)]
+    matrix, faults = pack(frame, cells, extra=extra, labels=columns.labels, blocks=blocks, keep_spare=keep_spare)
+    if columns.implicit:
+        del faults.counts[Fault.REPEATED]
+    refuse(faults, "ratings", _COMPLAINTS)
+    if not matrix.size:
+        raise R4tingsError(
+            "There are no ratings: the input is empty, or every rating is null. Check its path and filters."
+        )
+    return matrix
+
+
+def refuse(faults: Faults, what: str, complaints: Mapping[Fault, str]) -> None:
+    """Raise for the first of these faults that occurred."""
+    for fault, complaint in complaints.items():
+        if count := faults.counts[fault]:
+            details = complaint.format(count=f"{count:,} row{'s' * (count > 1)}", row=faults.examples[fault])
+            raise R4tingsError(f"The {what} have {details}")
+
+
+def clean(
+    frame: DataFrame, columns: RatingColumns, step: Cleaning, carried: Sequence[str] = ()
+) -> tuple[BlockMatrix, dict[str, int]]:
+    """The clean ratings with the `carried` columns, and the number of rows read, kept, and lost for each reason."""
+    frame = with_numbers(frame, columns)
+    check_ratings(frame, columns)
+    extra = {name: column(name) for name in carried}
+    if step.max_per_user:
+        extra[_DRAW] = F.xxhash64(F.lit(step.seed), *(column(name).cast("string") for name in columns.ids))
+    packed = partial(pack, frame, [*map(column, columns.names)], labels=columns.labels, blocks=step.num_blocks)
+    matrix, faults = packed(extra=extra)
+    if faults.counts[Fault.REPEATED] and (times := _times(frame, columns, step)):
+        # Few inputs repeat a rating, so times are read only when they have something to settle.
+        matrix.unpersist()
+        matrix, faults = packed(extra=extra | times)
+        if faults.counts[Fault.UNREADABLE_TIME]:
+            raise R4tingsError(UNREADABLE.format(faults.examples[Fault.UNREADABLE_TIME]))
+    refuse(faults, "ratings", {Fault.NOT_A_LABEL: _COMPLAINTS[Fault.NOT_A_LABEL]})
+    counts = {reason: faults.counts[fault] for reason, fault in _DROPPED.items()}
+    counts = {"read": int(matrix.size) + sum(counts.values()), **counts}
+    if not matrix.size:
+        raise R4tingsError(f"There are no ratings: of {counts['read']:,} rows, none has a user, an item and a rating.")
+    for reason, thin in ("over_cap", _capped), ("too_rare", _without_rare):
+        before, matrix = matrix, thin(matrix, step)
+        counts[reason] = int(before.size - matrix.size)
+        if matrix is not before:
+            before.unpersist()
+    counts["kept"] = int(matrix.size)
+    log.info("Rows: " + ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items() if count))
+    return matrix, counts
+
+
+def with_numbers(ratings: DataFrame, columns: RatingColumns) -> DataFrame:
+    """The ratings with numbers that were written as text parsed."""
+    name = columns.ratingCol
+    if columns.implicit or columns.labels or (name, "string") not in ratings.dtypes:
+        return ratings
+    value, found = rating_from(trimmed(column(name)), ReadOptions())
+    enforce(ratings, found)
+    return ratings.select(*(value.alias(name) if other == name else column(other) for other in ratings.columns))
+
+
+def _times(frame: DataFrame, columns: RatingColumns, step: Cleaning) -> dict[str, Column]:
+    if columns.implicit or not (step.timestamp_col or "timestamp" in frame.columns):
+        return {}
+    return dict(zip((TIME, UNREADABLE_TIME), time_and_text(frame, step.timestamp_col or "timestamp"), strict=True))
+
+
+def _capped(matrix: BlockMatrix, step: Cleaning) -> BlockMatrix:
+    """The matrix with only each user's ratings of the lowest draws."""
+    cap = step.max_per_user
+    if not cap or matrix.bounds.longest_row <= cap:
+        return matrix
+
+    def sample(block: Block) -> Block:
+        if block.extra is None:
+            return block
+        entries, kept = block.entries, np.empty(block.entries.size, bool)
+        place = np.arange(entries.size) - np.repeat(entries.indptr[:-1], entries.lengths)
+        kept[np.lexsort((block.extra[_DRAW].to_numpy(), entries.entry_rows()))] = place < cap
+        return Block(block.number, block.ids, *rearranged(entries, block.extra, lambda rows: rows.filter(kept)))
+
+    return matrix.changed(sample, reads_extra=True).stored_anew()
+
+
+def _without_rare(matrix: BlockMatrix, step: Cleaning) -> BlockMatrix:
+    """The matrix without users and items that have too few ratings, once each other's are gone.
+
+    Only the items that are still in have to be known: a block can then tell which of its users are.
+    """
+    if step.min_per_user == step.min_per_item == 1:
+        return matrix
+
+    def among(items: Mask, entries: Sparse) -> Sparse:
+        entries = entries.filter(items[entries.columns])
+        return entries.filter(np.repeat(entries.lengths >= step.min_per_user, entries.lengths))
+
+    items, width = matrix.summary.columns.count >= step.min_per_item, len(matrix.columns)
+    while True:
+        counts = matrix.mapped(partial(among, items)).total(lambda entries: entries.column_lengths(width))
+        if np.array_equal(counts >= step.min_per_item, counts > 0):
+            break
+        items = counts >= step.min_per_item
+    if not counts.any():
+        raise R4tingsError("No ratings are left. Lower minPerUser or minPerItem.")
+    if counts.sum() == matrix.size:
+        return matrix
+    return matrix.changed(
+        lambda block: Block(block.number, block.ids, *rearranged(block.entries, block.extra, partial(among, items))),
+        reads_extra=True,
+    ).stored_anew()

@@ -1,0 +1,159 @@
+"""Answering from packed ratings and tables: named cells, all unrated cells, top-N lists and explanations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from r4tings.choices import RankBy, WeightedAverage
+from r4tings.engine.block_matrix import BlockMatrix
+from r4tings.engine.columns import beside, check_id, check_ids, column
+from r4tings.engine.packing import pack
+from r4tings.engine.prediction import Prediction
+from r4tings.engine.snapshot import Snapshot
+from r4tings.engine.table import NeighborTable
+from r4tings.engine.unified import Fusion
+from r4tings.errors import R4tingsError
+from r4tings.kernels.core.ids import SIDES, common_type, extended
+from r4tings.kernels.predict.profile import MemberProfile
+from r4tings.recipe.ratings import PackedRatings
+from r4tings.recipe.selection import Selection
+from r4tings.recipe.steps import Predicting
+from r4tings.steps import limits
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A predicting step with its data. A unified predictor has a second table, of the other group.
+
+    With `histories`, which need a table of items, it answers for their users instead of those in the ratings.
+    Results have the ratings' id columns, then `prediction, neighbors, source`, and for lists `score, rank`.
+    """
+
+    step: Predicting
+    ratings: PackedRatings[BlockMatrix]
+    tables: Sequence[NeighborTable]
+    histories: BlockMatrix | None = None
+
+    def __post_init__(self) -> None:
+        if self.step.shares and (len(self.tables) < 2 or self.histories):
+            raise R4tingsError(
+                "UnifiedPredictor needs the other group's table (setOtherSimilarities), and cannot take histories."
+            )
+        if self.step.shares and self.tables[0].axis == self.tables[1].axis:
+            raise R4tingsError(
+                f"Both tables compare {SIDES[self.tables[0].axis]}s. Measure otherSimilarities with the other group."
+            )
+        if self.histories and self.tables[0].axis == 0:
+            raise R4tingsError(
+                "A table of users has no row for a new history. Use NeighborModel.recommend, which measures it."
+            )
+
+    def cells(self, pairs: DataFrame) -> BlockMatrix:
+        """The distinct cells that these rows name, in the same blocks as their users' ratings."""
+        check_ids(pairs, self.ratings.columns, "pairs")
+        return pack(pairs, [*map(column, self.ratings.columns.ids)], blocks=self._users.count)[0]
+
+    def predictions(self, cells: BlockMatrix) -> DataFrame:
+        """A prediction for each of these cells."""
+        if self.step.shares:
+            return self._named(self._fusion(cells).predictions(0))
+        return self._named(self._prediction(self.tables[0], cells).predictions())
+
+    def explanations(self, cells: BlockMatrix, of_score: bool, reveal_peers: bool) -> DataFrame:
+        """The parts of each of these cells' prediction or score."""
+        if self.step.shares and not (of_score and self.step.settings.rank_by is RankBy.EVIDENCE):
+            return self._named(self._fusion(cells).explanations(self.tables[0].axis, of_score))
+        return self._named(self._prediction(self.tables[0], cells).explanations(of_score, reveal_peers))
+
+    def answers(self, asked: DataFrame | None = None) -> DataFrame:
+        """The top-N lists, or without `topN` every unrated cell that has enough peers.
+
+        If the lists are `asked` for by a DataFrame, only the ids in it get one.
+        """
+        top, by_evidence = self.step.top_n, self.step.settings.rank_by is RankBy.EVIDENCE
+        if not self.step.shares:
+            return self._named(self._chosen(top, asked))
+        # The first table chooses the cells, and all three estimates predict them.
+        chosen = Snapshot.of(self._chosen(top if by_evidence else None, asked), lasting=False).frame
+        fusion = self._fusion(pack(chosen, [F.col("user"), F.col("item")], blocks=self._users.count)[0])
+        if not (top and by_evidence):
+            return self._named(fusion.predictions(self.step.rank_for.axis, top))
+        ranks = chosen.select("user", "item", (F.col("source") == "popular").alias("popular"), "score", "rank")
+        source = F.when(F.col("popular"), "popular").otherwise(F.col("source")).alias("source")
+        lists = fusion.predictions(0).join(ranks, ["user", "item"], "inner")
+        return self._named(lists.select("user", "item", "prediction", "neighbors", source, "score", "rank"))
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """The words that predictions are given in, if they are."""
+        return self.ratings.columns.labels if self.step.settings.weighted_average is WeightedAverage.VOTE else ()
+
+    @property
+    def _users(self) -> BlockMatrix:
+        return self.histories or self.ratings.matrix
+
+    def _chosen(self, top: int | None, asked: DataFrame | None) -> DataFrame:
+        axis, table = self.step.rank_for.axis, self.tables[0]
+        prediction = self._prediction(table, asked=None if asked is None else self._asked(asked))
+        known = [self._users.bounds.rows, len(self._users.columns)]
+        counts = [prediction.selection.most(side, size) for side, size in enumerate(known)]
+        if prediction.asked:
+            counts[axis] = prediction.asked.bounds.rows
+        reachable = table.matrix.size * prediction.profile.members.ratings.max()
+        rows = min(counts[0] * counts[1], counts[axis] * top if top else reachable)
+        limits.check_rows(rows, "predictions", "Set topN (10 is usual), pairs or ids", self.step.force)
+        return prediction.top(axis, top, counts[axis]) if top else prediction.unrated()
+
+    def _asked(self, frame: DataFrame) -> BlockMatrix:
+        """The distinct ids that get a list: as the columns if they are the table's members, and else as the rows."""
+        axis, group = self.step.rank_for.axis, self.tables[0].axis
+        name = self.ratings.columns.ids[axis]
+        check_id(frame, name, "DataFrame of ids", "Give a DataFrame that has the ids.")
+        cells = [F.lit(0), column(name)] if axis == group else [column(name), F.lit(0)]
+        return pack(frame, cells, blocks=self._users.count, row_axis=1 - group)[0]
+
+    def _prediction(
+        self, table: NeighborTable, cells: BlockMatrix | None = None, asked: BlockMatrix | None = None
+    ) -> Prediction:
+        """Give the ratings, this table and the named cells the same codes for the members."""
+        step, axis, first = self.step, table.axis, self.tables[0]
+        fitted, pairs = self.ratings.matrix.comparing(axis), cells and cells.comparing(axis)
+        ratings, members, row_type = self.histories or fitted, fitted.columns, fitted.inventory.row_type
+        asked_members = asked.columns if asked and step.rank_for.axis == axis else None
+        asked = asked if asked_members is None else None
+        for matrix in filter(None, (table.matrix, ratings, pairs)):
+            members = extended(members, matrix.columns, SIDES[axis])
+        for matrix in filter(None, (ratings, pairs, asked)):
+            row_type = common_type(row_type, matrix.inventory.row_type, SIDES[1 - axis])
+        members = members if asked_members is None else extended(members, asked_members, SIDES[axis])
+        types = (row_type, members.type) if axis else (members.type, row_type)
+        selection = Selection.of(step, types, self.ratings.matrix.columns, first.axis, first.ids)
+        if asked_members is not None:
+            selection = selection.narrowed(axis, asked_members.cast(members.type))
+        members = extended(members, selection.named[axis], SIDES[axis])
+        return Prediction(
+            ratings.under(members),
+            table.matrix.under(members),
+            MemberProfile.fit(fitted, step.bias_damping, step.bias_passes).padded(len(members)),
+            step.settings,
+            selection,
+            types,
+            self.labels,
+            step.num_blocks,
+            pairs and pairs.under(members),
+            asked,
+        )
+
+    def _fusion(self, cells: BlockMatrix) -> Fusion:
+        assert self.step.shares
+        tables = sorted(self.tables, key=lambda table: table.axis)
+        return Fusion([self._prediction(table, cells) for table in tables], self.step.shares)
+
+    def _named(self, rows: DataFrame) -> DataFrame:
+        """The engine's rows under the user's own column names."""
+        ids = self.ratings.columns.ids
+        return rows.toDF(
+            *ids, *beside([self.step.output_col if name == "prediction" else name for name in rows.columns[2:]], ids)
+        )
