@@ -39,7 +39,7 @@ SHAPES = synthetic.PRESETS | {
 
 
 def data(name: str) -> str:
-    """A shape's file, made on first use. Also `30`, `ml-latest-small`, `<shape>-strings`, `<shape>.csv`, `10m-users`."""
+    """A shape's file, made once. Also `30`, `ml-latest-small`, `<shape>-strings`, `<shape>.csv`, `10m-users`."""
     path = WORK / (name if name.endswith(".csv") else f"{name}.parquet")
     if name == "30":
         return EXAMPLE_RATINGS

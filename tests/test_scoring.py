@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from r4tings.kernels.core import top_products as scoring
 from r4tings.kernels.core.arrays import codes
 from r4tings.kernels.core.sparse import from_cells
 

@@ -109,7 +109,7 @@ def test_the_package_ships_with_py_files_and_installs_from_git(dist, installed, 
 def test_the_slim_install_serves_a_model(dist, tmp_path):
     slim = environment(tmp_path / "slim", "numpy", "numba", "pyarrow")
     call(slim / "bin/pip", "install", "--no-deps", *dist.glob("*.whl"))
-    code = "import sys; from r4tings import OnlineModel as M; print(M.load(sys.argv[1]).predict('u4', 'i3')[0]['prediction'])"
+    code = "import sys, r4tings; print(r4tings.OnlineModel.load(sys.argv[1]).predict('u4', 'i3')[0]['prediction'])"
     assert "pyspark" not in call(slim / "bin/pip", "list")
     assert float(call(slim / "bin/python", "-c", code, FORMAT_1 / "model", cwd=tmp_path)) == pytest.approx(1.9600040)
 

@@ -38,7 +38,7 @@ def places(candidates: Sparse, height: int) -> Sparse:
 def patches(
     sides: Sequence[Members], placed: Sequence[Members], shape: tuple[int, int], homes: Array
 ) -> Iterator[tuple[int, Patch]]:
-    """The patches of one batch with itself or of two batches, each with the partition `homes[target]` that solves it."""
+    """The patches of one batch with itself or with another, each with the partition `homes[target]` that solves it."""
     members, width = shape
     down, across = (side.stacked().transpose(members) for side in (placed[0], placed[-1]))
     targets = np.flatnonzero((down.lengths > 0) & (across.lengths > 0))
