@@ -24,6 +24,7 @@ _INPUT_FLAGS: dict[str, dict[str, Any]] = {
         "type": lambda words: [word.strip() for word in words.split(",")],
         "help": "ratings are these words, worst first",
     },
+    "format": {"metavar": "NAME", "help": "read through this Spark data source, such as delta, iceberg or orc"},
     "delimiter": {"metavar": "TEXT", "help": "what separates fields; also 'tab' or 'space'"},
     "header": {"action": argparse.BooleanOptionalAction, "help": "whether the file has a header row"},
     "decimal": {"metavar": "MARK", "help": "the decimal mark: . or ,"},
@@ -39,6 +40,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler.setFormatter(logging.Formatter("r4tings: %(message)s"))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
+    if not getattr(args, "verbose", False):
+        # These log a whole trace before they raise, py4j through the root logger.
+        logging.getLogger().addHandler(logging.NullHandler())
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            logging.getLogger(name).disabled = True
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: log.warning(f"warning: {message}")
@@ -52,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if getattr(args, "verbose", False):
             raise
-        log.error(f"error: {_root_cause(error)} (--verbose shows the whole trace)")
+        log.error(f"error: {_explained(error)} (--verbose shows the whole trace)")
         return 1
     return 0
 
@@ -68,17 +74,18 @@ def _dispatch(args: argparse.Namespace) -> None:
         print(f"Wrote {synthetic.write(args.output, shape, args.seed, args.string_ids):,} ratings to {args.output}")
         return
     # Imported here so that --help and generate need not wait for Spark.
+    from r4tings.engine.failures import naming_causes
     from r4tings.job import commands
 
     flags = {f"input.{name}": value for name in _INPUT_FLAGS if (value := getattr(args, name, None)) is not None}
-    getattr(commands, args.command)(args, flags)
+    with naming_causes():
+        getattr(commands, args.command)(args, flags)
 
 
-def _root_cause(error: Exception) -> str:
-    """The line of a Java or worker trace that says what went wrong."""
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    causes = [line for line in lines if re.match(r"(Caused by: |: )?[\w.$]+(Error|Exception)\b", line)]
-    return re.sub(r"^(Caused by: |: )?(\w+\.)*", "", causes[-1])[:600] if causes else lines[0][:600]
+def _explained(error: Exception) -> str:
+    from r4tings.engine.failures import likely_cause, root_cause
+
+    return likely_cause(error) or root_cause(error)
 
 
 def parser() -> argparse.ArgumentParser:

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 
 from r4tings.choices import ColdStartStrategy, WeightedAverage
 from r4tings.errors import R4tingsError
-from r4tings.io.metadata import read_metadata
-from r4tings.io.stores import LocalStore
+from r4tings.io.model_files import Saved, load_saved
+from r4tings.io.stores import store_at
 from r4tings.kernels.core.arrays import Codes, Mask, codes
-from r4tings.kernels.core.ids import SIDES, common_type, listed
+from r4tings.kernels.core.ids import SIDES, common_type, extended, listed, pool
 from r4tings.kernels.core.matrix import Block, MemoryMatrix
 from r4tings.kernels.core.packing import in_memory
 from r4tings.kernels.core.sparse import Sparse
@@ -75,30 +75,40 @@ class OnlineModel:
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "OnlineModel":
-        """The model that `NeighborModel.save` or `r4tings run --save-model` wrote to a local folder."""
-        store = LocalStore(os.fspath(path))
-        metadata = read_metadata(store, "NeighborModel")
-        recipe = saved_recipe(metadata)
+        """The model that `NeighborModel.save` or `r4tings run --save-model` wrote to a local folder.
+
+        The folder may also be a saved `PipelineModel` or validator that holds one such model.
+        """
+        return load_saved(store_at(os.fspath(path)), "NeighborModel", OnlineModel._read)
+
+    @staticmethod
+    def _read(saved: Saved) -> "OnlineModel":
+        with saved.parsing():
+            recipe = saved_recipe(saved.metadata)
+            step, measurer = recipe.measurings[0], saved.metadata["stages"][-2]
         if len(recipe.measurings) > 1:
             raise R4tingsError(
                 "OnlineModel cannot serve a UnifiedPredictor. Load it with NeighborModel, or fit one of its groups."
             )
-        ratings, table = (pq.read_table(store.root / name) for name in ("ratings", "similarities"))
-        return OnlineModel.of(recipe, ratings, table, metadata["stages"][-2])
-
-    @staticmethod
-    def of(
-        recipe: Recipe, ratings: pa.Table, table: pa.Table, measurer: Mapping[str, Any] | None = None
-    ) -> "OnlineModel":
-        """The model of these rows of ratings and of a similarity table."""
-        matrix, step = in_memory(ratings, recipe.columns.labels), recipe.measurings[0]
-        members, name = matrix.comparing(step.group.axis).columns, recipe.predicting.similarity_col or step.output_col
-        extra = extra_columns(table.column_names, name, isinstance(step, Regressing) and name == step.output_col)
-        rows = pa.table(
-            {"lhs": table["lhs"], "rhs": table["rhs"], "value": table[name]}
-            | {role: table[own] for role, own in extra.items()}
-        )
-        return OnlineModel(recipe, matrix, table_block(in_memory(rows).under(members).block, members), measurer)
+        # The bytes are taken first, and quickly. Whatever a save does from then on cannot reach them.
+        store, rows = saved.published.store, {}
+        contents = {name: {file: store.read(file) for file in files} for name, files in saved.files(1).items()}
+        for name, files in contents.items():
+            parts = []
+            for file, content in files.items():
+                with saved.reading(f"{name}/{file.rpartition('/')[2]}"):
+                    parts.append(pq.ParquetFile(pa.BufferReader(content)).read())
+            with saved.reading(name):
+                rows[name] = pa.concat_tables(parts)
+        with saved.reading("ratings"):
+            ratings = in_memory(rows["ratings"].select(recipe.columns.names), recipe.columns.labels)
+        saved.check_rows("ratings", ratings)
+        with saved.reading("similarities"):
+            table = _packed_table(rows["similarities"], step, step.output_col)
+        saved.check_table("similarities", table, ratings.comparing(step.group.axis))
+        if recipe.predicting.similarity_col not in (None, step.output_col):
+            table = _packed_table(rows["similarities"], step, recipe.predicting.similarity_col)
+        return OnlineModel(recipe, ratings, table.under(ratings.comparing(step.group.axis).columns).block, measurer)
 
     def predict(self, user: Any = None, items: Sequence[Any] = (), history: History | None = None) -> Result:
         """`item, prediction, neighbors, source` for each of `items`, in their order.
@@ -200,6 +210,15 @@ class OnlineModel:
                 "pyspark. Install it, or load the model with NeighborModel and save it again."
             ) from None
         return replace(self._recipe, measurings=[revive(dict(self._measurer)).step(self._recipe.columns)])
+
+
+def _packed_table(rows: pa.Table, step: Measuring, similarity: str) -> MemoryMatrix:
+    """A similarity table's rows, with the column `similarity` as the values."""
+    extra = extra_columns(rows.column_names, similarity, isinstance(step, Regressing) and similarity == step.output_col)
+    columns = {"lhs": "lhs", "rhs": "rhs", "value": similarity} | extra
+    matrix = in_memory(pa.table({role: rows[name] for role, name in columns.items()}))
+    members = pool([extended(matrix.columns, matrix.block.ids, "lhs and rhs")])[0]
+    return matrix.under(members).changed(lambda block: table_block(block, members))
 
 
 def _result(batches: Iterable[pa.RecordBatch]) -> Result:

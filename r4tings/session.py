@@ -3,13 +3,16 @@
 import os
 import sys
 import sysconfig
+import threading
 
 import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
+from pyspark.sql.utils import is_remote
 
 from r4tings.bundled import FOLDER
 
+_STARTING = threading.Lock()
 _DEFAULTS = {
     "spark.app.name": "r4tings",
     "spark.ui.showConsoleProgress": "false",
@@ -35,8 +38,14 @@ def spark_session(verbose: bool = False) -> SparkSession:
 
     Whatever was given to `spark-submit`, or is in `spark-defaults.conf` or `SPARK_REMOTE`, stands.
     """
-    if "SPARK_REMOTE" in os.environ or SparkSession.getActiveSession():
-        return SparkSession.builder.getOrCreate()
+    # Spark's active session is known only to the thread that made it, but its context is known to all.
+    with _STARTING:
+        if is_remote() or "SPARK_REMOTE" in os.environ or SparkContext._active_spark_context:
+            return SparkSession.builder.getOrCreate()
+        return _started(verbose)
+
+
+def _started(verbose: bool) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_DRIVER_MEMORY", "2g")

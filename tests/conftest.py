@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from r4tings import EXAMPLE_RATINGS, TEXTBOOK_RATINGS, spark_session
-from tests.support import frame
+from tests.support import SCRATCH, frame
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=25, suppress_health_check=list(HealthCheck)
@@ -15,6 +15,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ.update(
     SPARK_LOCAL_IP="127.0.0.1",
+    SPARK_LOCAL_DIRS=SCRATCH,
     PYSPARK_PYTHON=sys.executable,
     PYSPARK_DRIVER_PYTHON=sys.executable,
     # Short-lived JVMs start sooner without the optimizing compiler.

@@ -79,7 +79,7 @@ def similarities(
 
 def best_first(keys):
     """The positions that are not NaN, the highest key first and then the smaller position."""
-    return sorted(np.flatnonzero(~np.isnan(keys)), key=lambda at: -round(keys[at], 11))
+    return sorted(np.flatnonzero(~np.isnan(keys)), key=lambda at: -float(f"{keys[at]:.10e}") * (abs(keys[at]) > 1e-14))
 
 
 def predictions(
@@ -105,9 +105,9 @@ def predictions(
     return result
 
 
-def evidence(r, s, baseline):
+def evidence(r, s, baseline, trustShrinkage=100, trustExponent=0.25):
     low, high, counts, support = np.nanmin(r), np.nanmax(r), (~np.isnan(r)).sum(1), supports(r)
-    trust = support / np.sqrt(np.outer(counts, counts)) * support / (support + 100)
-    trust *= (counts[:, None] / counts.max()) ** 0.25
+    trust = support / np.sqrt(np.outer(counts, counts)) * support / np.maximum(support + trustShrinkage, 1e-9)
+    trust *= (counts[:, None] / counts.max()) ** trustExponent
     quality = np.clip((baseline - low) / (high - low), 0, 1)
     return quality * ((np.where(s > 0, s, 0) * trust) @ np.nan_to_num(r - min(low, 0)))

@@ -1,5 +1,6 @@
 """Small tools that the tests share."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from r4tings.kernels.core.arrays import codes
 from r4tings.kernels.core.packing import in_memory
 from r4tings.kernels.core.sparse import stack
 from r4tings.kernels.similarity.comparison import Members
+from r4tings.online import _packed_table
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.stages.support.chain import Chain
 
@@ -19,7 +21,9 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 FORMAT_1 = DATA / "format-1"
 COLUMNS = ["user", "item", "rating"]
-_FILES = tempfile.TemporaryDirectory()
+_FILES = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+SCRATCH = tempfile.mkdtemp(dir=_FILES.name)
+"""Where this process's Spark keeps its shuffles and snapshots."""
 
 
 def frame(spark, rows):
@@ -28,6 +32,19 @@ def frame(spark, rows):
     path = Path(tempfile.mkdtemp(dir=_FILES.name), "rows.parquet")
     table.to_parquet(path, index=False)
     return spark.read.parquet(str(path))
+
+
+@contextlib.contextmanager
+def configured(spark, settings):
+    """Spark with these settings, for the length of the block."""
+    before = {key: spark.conf.get(key) for key in settings}
+    try:
+        for key, value in settings.items():
+            spark.conf.set(key, value)
+        yield
+    finally:
+        for key, value in before.items():
+            spark.conf.set(key, value)
 
 
 def by_pair(result, column=2):
@@ -96,9 +113,10 @@ def serve(table, measurer, normalizer=None, similarities=None, **params):
     """An online model of a pandas table, made without Spark."""
     chain = Chain.of([*filter(None, [normalizer]), measurer, NeighborPredictor(**params)])
     similarities = measure(measurer, table, normalizer) if similarities is None else similarities
-    return OnlineModel.of(
-        chain.recipe, *(pa.Table.from_pandas(part, preserve_index=False) for part in (table, similarities))
-    )
+    ratings, rows = (pa.Table.from_pandas(part, preserve_index=False) for part in (table, similarities))
+    matrix, step = in_memory(ratings), chain.recipe.measurings[0]
+    members = matrix.comparing(step.group.axis).columns
+    return OnlineModel(chain.recipe, matrix, _packed_table(rows, step, "similarity").under(members).block)
 
 
 def held_out(table):

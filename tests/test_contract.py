@@ -13,6 +13,8 @@ from r4tings import CosineSimilarityMeasurer, NeighborPredictor, R4tingsError, R
 from r4tings.stages.params import Configurable, Option
 from tests.support import ROOT
 
+pytestmark = pytest.mark.portable
+
 CLASSES = [
     kind
     for kind in (getattr(r4tings, name) for name in r4tings.__all__)
@@ -90,7 +92,10 @@ def test_every_stage_refuses_empty_input_and_missing_columns(ratings, kind):
         (lambda r: r.withColumn("rating", F.lit(float("nan"))), "NaN or infinite"),
         (lambda r: r.withColumn("rating", F.lit(None).cast("double")), "every rating is null"),
         (lambda r: r.withColumn("rating", F.lit("good")), "holds string values.*labels"),
-        (lambda r: r.withColumn("user", F.rand()), "id column 'user' holds double"),
+        (lambda r: r.withColumn("user", F.rand()), "float that is not a whole number"),
+        (lambda r: r.withColumn("user", F.lit(2.0**53)), "may have lost digits"),
+        (lambda r: r.withColumn("user", F.current_date()), "id column 'user' holds date"),
+        (lambda r: r.withColumn("rating", F.lit(-1e200)), "past the limit of 1e.50"),
     ],
 )
 def test_faulty_ratings_are_refused(ratings, spoil, message):
@@ -112,13 +117,21 @@ def test_params_that_do_not_fit_are_refused(ratings, tmp_path):
 
 
 def test_a_request_that_cannot_finish_is_refused(spark):
-    crowd = spark.range(1_000_000).selectExpr("id AS user", "id % 5 AS item", "1.0D AS rating")
-    with pytest.raises(R4tingsError, match=r"199,999,000,000 rows.*maxNeighbors.*force=true"):
+    crowd = spark.range(1_000_000).selectExpr("id % 65000 AS user", "id div 65000 AS item", "1.0D + id % 7 AS rating")
+    with pytest.raises(R4tingsError, match=r"4,224,935,000 rows .* 220 GB .* 50 GB.*maxNeighbors.*force=true"):
         CosineSimilarityMeasurer().transform(crowd)
 
 
+def test_ids_under_a_collation_are_refused(spark, ratings):
+    if spark.version < "4":
+        pytest.skip("collations came with Spark 4")
+    with pytest.raises(R4tingsError, match="drop the collation"):
+        CosineSimilarityMeasurer().transform(ratings.withColumn("user", F.collate("user", "UTF8_LCASE")))
+
+
 def test_force_insists(ratings, monkeypatch):
-    monkeypatch.setattr("r4tings.steps.limits.MOST_ROWS", 10)
+    monkeypatch.setattr("r4tings.steps.limits.LEAST_BYTES", 10)
+    monkeypatch.setattr("r4tings.steps.limits.BYTES_PER_RATING", 1)
     with pytest.raises(R4tingsError, match="force=true"):
         CosineSimilarityMeasurer().transform(ratings)
     assert CosineSimilarityMeasurer(force=True).transform(ratings).count() == 20
@@ -140,6 +153,12 @@ LAYERS = [
     "cli",
     "__main__",
 ]
+
+
+def test_importing_needs_nothing_that_only_posix_has():
+    posix = "fcntl|pwd|grp|resource|termios|pty|tty|syslog"
+    for file in (ROOT / "r4tings").rglob("*.py"):
+        assert not re.search(f"^(import|from) ({posix})\\b", file.read_text(), re.MULTILINE), file
 
 
 def test_imports_point_one_way():

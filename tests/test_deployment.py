@@ -1,21 +1,26 @@
 """The job in processes of its own: under spark-submit, on other file systems, and being killed."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pyarrow as pa
 import pytest
 import threadpoolctl
 
-from r4tings import EXAMPLE_RATINGS
+from r4tings import EXAMPLE_RATINGS, spark_session, synthetic
+from r4tings.engine.failures import naming_causes
 from r4tings.engine.workers import map_batches
 from r4tings.job.config import Config
 from r4tings.job.run import run
 from tests.submitting import assert_same_output, read_until, submit
-from tests.support import ROOT
+from tests.support import ROOT, configured
 
 
 def test_killing_the_job_leaves_earlier_output_and_the_next_run_clears_up(spark, tmp_path):
@@ -48,6 +53,55 @@ raise SystemExit(r4tings.cli.main(["run", "--ratings", "viewfs://job/disk/r.parq
     assert '"predictions": 20' in (tmp_path / "out/summary.json").read_text()
 
 
+def test_a_second_thread_leaves_the_users_settings(spark):
+    with configured(spark, {"spark.sql.shuffle.partitions": "7"}), ThreadPoolExecutor(1) as thread:
+        assert thread.submit(spark_session).result().conf.get("spark.sql.shuffle.partitions") == "7"
+
+
+def last_words(job):
+    """What a job printed once its phases had begun, less its progress."""
+    lines = job.communicate(timeout=120)[0].splitlines()
+    return [line for line in lines if not re.match(r"r4tings: (?!error|interrupted)", line)]
+
+
+@pytest.mark.parametrize(
+    ("victim", "status", "words"),
+    [
+        ("ctrl-c", 130, "interrupted"),
+        ("jvm", 1, "JVM died.*SPARK_DRIVER_MEMORY"),
+        ("worker", 1, "worker died.*numBlocks"),
+    ],
+)
+def test_a_job_that_is_stopped_says_why_in_one_line(tmp_path, victim, status, words):
+    synthetic.write(tmp_path / "r.parquet", synthetic.PRESETS["100k"])
+    flags = ["--ratings", tmp_path / "r.parquet", "--output", tmp_path / "out", "--set=cleaner.numBlocks=200"]
+    job = subprocess.Popen(
+        [sys.executable, "-m", "r4tings", "run", *flags],
+        stderr=subprocess.STDOUT,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    read_until(job, "r4tings: read ...")
+    (jvm,) = psutil.Process(job.pid).children()
+    while not (workers := [worker for daemon in jvm.children() for worker in daemon.children()]):
+        time.sleep(0.05)
+    time.sleep(0.5)
+    if victim == "ctrl-c":
+        os.killpg(job.pid, signal.SIGINT)
+    for process in {"jvm": [jvm], "worker": workers}.get(victim, ()):
+        process.kill()
+    printed = last_words(job)
+    assert (job.returncode, len(printed)) == (status, 1), printed
+    assert re.search(words, printed[0])
+
+
+def test_a_heap_that_runs_out_is_named(spark):
+    with pytest.raises(Exception) as caught, naming_causes():
+        spark._jvm.java.nio.ByteBuffer.allocate(2**31 - 1)
+    assert re.search("heap ran out.*SPARK_DRIVER_MEMORY", caught.value.__notes__[0])
+
+
 KERNEL = (
     "import numpy as np; from r4tings.kernels.core import sparse; sparse.from_cells(np.zeros(1), np.zeros(1), "
     "np.zeros(1), 1); print(len(sparse._count_rows.stats.cache_hits))"
@@ -67,6 +121,14 @@ def test_kernels_stay_cached_or_else_just_compile(tmp_path, writable):
         for _ in range(2)
     ]
     assert [done.stdout.strip() for done in runs] == ["0", "1" if writable else "0"], runs[-1].stderr
+
+
+def test_kernels_in_a_zip_run_with_nowhere_to_write(tmp_path):
+    shutil.copytree(ROOT / "r4tings", tmp_path / "source/r4tings", ignore=shutil.ignore_patterns("__pycache__"))
+    env = {"HOME": os.devnull, "PYTHONPATH": shutil.make_archive(str(tmp_path / "r4tings"), "zip", tmp_path / "source")}
+    code = f"{KERNEL}; assert '.zip' in sparse.__file__"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.strip()) == (0, "0"), done.stderr
 
 
 def test_a_task_uses_one_thread(spark):

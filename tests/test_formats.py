@@ -8,6 +8,8 @@ from r4tings import NeighborModel, NeighborPredictor, NeighborRecommender, Onlin
 from r4tings.job.explain import explain
 from tests.support import FORMAT_1, by_pair, frame
 
+pytestmark = pytest.mark.portable
+
 JOB = FORMAT_1 / "job"
 
 

@@ -17,6 +17,8 @@ from r4tings import (
 from tests import dense
 from tests.support import by_pair, frame, long, random_ratings, square
 
+pytestmark = pytest.mark.portable
+
 R = random_ratings(11, 16, 12, 0.5)
 
 

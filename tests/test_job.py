@@ -1,7 +1,9 @@
 """The commands, in this process. Separate processes are in test_deployment.py."""
 
+import gzip
 import json
 import logging
+import tomllib
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -198,6 +200,47 @@ def test_evaluate_and_tune(cli, tmp_path, monkeypatch):
     assert "did not write it" in cli("tune", *given, "--best", tmp_path / "items.csv", status=2)
     assert "nothing at 'nope.csv'" in cli("evaluate", *given, "--items=nope.csv", status=2)
     assert "--top must be" in cli("evaluate", *given, "--top=0", status=2)
+
+
+def test_ids_in_flags_and_configs_stay_as_typed(cli, tmp_path):
+    typed = ["10_3", "+1555", "0x1f", "1e3", "007", "true"]
+    names = dict(zip(sorted(set(CLEAN.item)), [*typed, "103", "1555", "31", "1000"], strict=True))
+    CLEAN.assign(item=CLEAN.item.map(names)).to_parquet("r.parquet")
+    job = ["run", f"--ratings={tmp_path}/r.parquet", f"--output={tmp_path}/out"]
+    cli(*job, f"--set=predictor.blockedItems={','.join(typed)}")
+    assert set(pd.read_parquet("out/predictions").item) == {"103", "1555", "31", "1000"}
+    Path("c.toml").write_text(
+        '[predictor]\nblockedItems = [10_3, +1555, # "a]\n 0x1f, 1e3, 007, true, "a, b]"]\nids = 0x1f\n'
+    )
+    flags = ["predictor.allowedItems=[1_0, 'a,b']", "input.labels=1,2.50"]
+    assert Config.load("c.toml", flags).tables == {
+        "input": {"labels": ["1", "2.50"]},
+        "predictor": {"blockedItems": [*typed, "a, b]"], "ids": "0x1f", "allowedItems": ["1_0", "a,b"]},
+    }
+
+
+def test_a_config_is_written_as_toml_whatever_its_settings_hold():
+    config = Config.load().edited({"input.delimiter": "\x7f\x01", "predictor.blockedItems": ['a"\\', "\U0001f600"]})
+    assert tomllib.loads(config.toml()) == config.tables
+
+
+def test_a_second_run_replaces_a_model_that_has_no_success_markers(cli, tmp_path):
+    cli("run", "--output", tmp_path / "out", "--save-model")
+    for marker in list(tmp_path.rglob("*_SUCCESS*")):
+        marker.unlink()
+    cli("run", "--output", tmp_path / "out", "--save-model", "--config=workbook-user")
+    assert OnlineModel.load(tmp_path / "out/model").predict("u4", "i3")[0]["prediction"] == pytest.approx(1.9600040)
+
+
+def test_a_file_that_cannot_be_read_is_named(cli, tmp_path):
+    rows = "".join(f"{n},{n * 7919 % 1000},3\n" for n in range(40_000))
+    Path("cut.csv.gz").write_bytes(gzip.compress(f"user,item,rating\n{rows}".encode())[:-3000])
+    last = cli("run", "--ratings", tmp_path / "cut.csv.gz", "--output", tmp_path / "out", status=2).splitlines()[-1]
+    assert "cut.csv.gz" in last
+    cli("run", "--output", tmp_path / "out")
+    Path("titles.csv").write_bytes(("item,title\n" + "i1,Up\n" * 300 + "i3,Amélie\n").encode("cp1252"))
+    printed = cli("explain", "--output", tmp_path / "out", "--user=u4", "--items", tmp_path / "titles.csv", status=2)
+    assert "titles.csv: The file is not utf-8" in printed
 
 
 def test_a_file_replaces_the_default_job_and_set_edits_it(tmp_path):

@@ -146,6 +146,53 @@ def test_equal_rows_are_at_distance_zero_with_imputed_zeros():
     assert list(measure(MEASURES["euclidean"](imputeZero=True), long(np.array([row, row]))).similarity) == [1, 1]
 
 
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "mean_squared_difference"])
+@given(seeds, st.sampled_from([1e7, -1e9]), st.booleans(), st.sampled_from([None, 2]), st.sampled_from([2, 13]))
+def test_a_large_shared_value_does_not_swallow_a_small_distance(name, seed, large, simd, keep, segment_bits):
+    r = sample(name, seed, users=20) + np.random.default_rng(seed).random()
+    r[:-3, 0] = large + 0.1
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparison, "_worth_pulling", lambda _, first, *__: len(first) * simd)
+        patch.setattr(comparison, "_SEGMENT_BITS", segment_bits)
+        patch.setattr(comparison, "_RATINGS_PER_SEGMENT", 1)
+        table = measure(measurer_for(name, imputeZero=True, maxNeighbors=keep), long(r), blocks=2)
+    found, expected = square(table, 20)[:-3, :-3], dense.similarities(r, name, True, maxNeighbors=keep)[:-3, :-3]
+    assert_allclose(found, expected, rtol=1e-9)
+
+
+def test_the_distance_beside_ten_million():
+    r = np.array([[1e7, 5, 3, np.nan], [1e7, 4, np.nan, 2]])
+    assert list(measure(MEASURES["euclidean"](imputeZero=True), long(r)).similarity) == pytest.approx(
+        [1 / (1 + 14**0.5)] * 2
+    )
+
+
+@pytest.mark.parametrize("simd", [False, True])
+def test_a_term_that_is_infinite_at_zero_loses_no_pair(monkeypatch, simd):
+    class Ratios(SimilarityMeasurer):
+        def terms(self, x, y):
+            return x / y + y / x, 1
+
+        def close(self, ratios, n):
+            return 2 * n / ratios
+
+    monkeypatch.setattr(comparison, "_worth_pulling", lambda _, first, *__: len(first) * simd)
+    monkeypatch.setitem(dense.FORMULAS, "ratios", lambda x, y, w: 2 * len(x) / (x / y + y / x).sum())
+    r = random_ratings(0, values=(1, 2, 5))
+    assert_allclose(square(measure(Ratios(), long(r)), len(r)), dense.similarities(r, "ratios"))
+
+
+def test_setting_a_default_changes_nothing_and_the_cut_is_a_param():
+    r = random_ratings(1, 30, 12, 0.4)
+    plain, zero, uncut = (
+        square(measure(CosineSimilarityMeasurer(maxNeighbors=3, **params), long(r)), 30)
+        for params in ({}, {"shrinkage": 0}, {"cutShrinkage": 0})
+    )
+    assert np.array_equal(plain, zero, equal_nan=True)
+    assert_allclose(np.nanmax(uncut, 1), np.nanmax(dense.similarities(r), 1))
+    assert not np.array_equal(np.isnan(plain), np.isnan(uncut))
+
+
 @pytest.mark.parametrize("name", ["jaccard", "simple_matching"])
 def test_binary_measures_refuse_stars(name):
     with pytest.raises(R4tingsError, match=r"found 5.*binary_threshold"):

@@ -6,7 +6,7 @@ import pytest
 from chispa import assert_approx_df_equality, assert_df_equality
 from numpy.testing import assert_allclose
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.ml.feature import SQLTransformer
+from pyspark.ml.feature import SQLTransformer, StringIndexer
 from pyspark.sql import functions as F
 
 from r4tings import (
@@ -14,15 +14,18 @@ from r4tings import (
     Group,
     JaccardSimilarityMeasurer,
     NeighborPredictor,
+    NeighborRecommender,
     PearsonSimilarityMeasurer,
     R4tingsError,
-    R4tingsWarning,
+    RatingCleaner,
     RatingNormalizer,
+    TopNEvaluator,
     UnifiedPredictor,
+    read_ratings,
     similarity_matrix,
 )
 from tests import dense
-from tests.support import DATA, by_pair, frame, lists_of, long, random_ratings, square
+from tests.support import DATA, by_pair, configured, frame, lists_of, long, random_ratings, square
 
 WORKBOOK_PREDICTIONS = {"user": (2.8251491, 1.9600040, 2.1836194), "item": (3.6744673, 3.1968382, 3.3887394)}
 
@@ -58,6 +61,7 @@ def test_workbook_predictions(ratings, group):
         assert by_pair(run(stages, ratings))["u4", "i3"] == pytest.approx(expected, abs=5e-8)
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize(("blocks", "group"), [(1, "user"), (2, "item"), (2, "user"), (5, "item")])
 def test_any_block_count_gives_the_dense_formulas(spark, blocks, group):
     r, turn = random_ratings(blocks, 23, 17, 0.35), np.transpose if group == "item" else np.asarray
@@ -186,6 +190,7 @@ def test_cold_start_strategies(spark, ratings):
     assert list(answers["drop"]) == [("u4", "i3")]
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize(
     ("users", "kind"),
     [
@@ -207,17 +212,13 @@ def test_ids_stay_distinct_and_keep_their_type(spark, users, kind):
 
 @pytest.mark.parametrize("ansi", ["true", "false"])
 def test_zero_is_a_rating(spark, ansi):
-    before = spark.conf.get("spark.sql.ansi.enabled")
-    spark.conf.set("spark.sql.ansi.enabled", ansi)
-    try:
+    with configured(spark, {"spark.sql.ansi.enabled": ansi}):
         ratings = frame(spark, [("a", "x", 0), ("a", "y", 0), ("b", "x", 1), ("b", "y", 0)])
         table = CosineSimilarityMeasurer().transform(ratings)
         assert table.collect() == []
-        assert by_pair(NeighborPredictor(pairs=ratings, biasDamping=1e9).transform(table))["a", "x"] == pytest.approx(
-            0.25
-        )
-    finally:
-        spark.conf.set("spark.sql.ansi.enabled", before)
+        assert by_pair(NeighborPredictor(pairs=ratings, biasDamping=1e9, force=True).transform(table))[
+            "a", "x"
+        ] == pytest.approx(0.25)
 
 
 def test_a_tie_goes_to_the_smaller_id_in_any_order(spark):
@@ -242,7 +243,7 @@ def test_work_follows_the_overlaps(spark):
     assert run([CosineSimilarityMeasurer(), NeighborPredictor(topN=10)], sparse).count() == 100_000
 
 
-def test_equal_ratings_still_rank_and_centering_says_why_it_found_nothing(ratings):
+def test_equal_ratings_are_ranked_with_or_without_a_normalizer(ratings):
     clicks = ratings.select("user", "item")
     with pytest.raises(R4tingsError, match="implicit=True"):
         CosineSimilarityMeasurer().transform(clicks)
@@ -251,10 +252,43 @@ def test_equal_ratings_still_rank_and_centering_says_why_it_found_nothing(rating
     ).toPandas()
     assert len(lists) == 10
     assert (lists.score > 0).all()
-    for stages in [RatingNormalizer(method="z_score"), CosineSimilarityMeasurer()], [PearsonSimilarityMeasurer()]:
-        with pytest.warns(R4tingsWarning, match="all the same"):
-            lists = run([*stages, NeighborPredictor(topN=2)], clicks.withColumn("rating", F.lit(1))).collect()
-        assert [row["source"] for row in lists] == ["popular"] * 10
+    ones = clicks.withColumn("rating", F.lit(1))
+    expected = by_pair(CosineSimilarityMeasurer(imputeZero=True).transform(ones))
+    for normalized in (
+        RatingNormalizer().transform(ones),
+        RatingNormalizer(method="z_score").transform(ones).select("*"),
+    ):
+        assert by_pair(CosineSimilarityMeasurer(imputeZero=True).transform(normalized)) == expected
+    with pytest.raises(R4tingsError, match="Centering left nothing"):
+        PearsonSimilarityMeasurer().transform(ones)
+
+
+def test_a_pipeline_is_not_mistaken_for_a_model(ratings):
+    train, test = ratings.where("item < 'i4'"), ratings.where("item >= 'i4'")
+    pipeline = Pipeline(stages=[RatingNormalizer(), CosineSimilarityMeasurer(), NeighborPredictor(pairs=test)])
+    with pytest.raises(R4tingsError, match="NeighborRecommender"):
+        pipeline.fit(train).transform(test)
+    assert pipeline.fit(train).transform(train).count() == test.count()
+
+
+def test_whole_doubles_from_a_string_indexer_are_ids(spark, ratings):
+    indexer = StringIndexer(inputCols=["user", "item"], outputCols=["u", "i"], stringOrderType="alphabetAsc")
+    stages = [RatingNormalizer(userCol="u", itemCol="i"), CosineSimilarityMeasurer(), NeighborPredictor(k=3)]
+    cell = frame(spark, [("u4", "i3")])
+    model = Pipeline(stages=[indexer, NeighborRecommender(stages=stages)]).fit(ratings)
+    assert model.transform(cell).first()["prediction"] == pytest.approx(1.9600040, abs=5e-8)
+    assert by_pair(run([indexer, *stages], ratings))[3, 3] == pytest.approx(1.9600040, abs=5e-8)
+
+
+def test_reserved_keywords_may_be_enforced(spark, tmp_path):
+    (tmp_path / "r.csv").write_text('user,item,rating,timestamp\na,x,1,1\na,x,"2",2\na,y,3,1\nb,x,4,1\n')
+    settings = {"spark.sql.ansi.enabled": "true", "spark.sql.ansi.enforceReservedKeywords": "true"}
+    with configured(spark, settings):
+        clean = RatingCleaner().transform(read_ratings(spark, tmp_path / "r.csv"))
+        model = NeighborRecommender(rankDepth=1).fit(clean)
+        assert (by_pair(clean)["a", "x"], list(by_pair(model.recommend(1)))) == (2, [("b", "y")])
+        assert model.recommendForAllUsers(1).count() == 1
+        assert TopNEvaluator().evaluate(model.transform(frame(spark, [("b", "y")]))) == 1
 
 
 def test_voting_on_words(spark):

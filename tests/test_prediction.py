@@ -118,6 +118,14 @@ def test_lists_equal_the_formula(seed, group, params, shift):
         assert_allclose([cell["score"] for cell in found], [*row[ranked], *[0] * len(filled)], atol=1e-11)
 
 
+@given(seeds, groups, st.sampled_from([0, 7]), st.sampled_from([0, 1]))
+def test_the_constants_of_trust_are_params(seed, group, shrinkage, exponent):
+    trust = {"trustShrinkage": shrinkage, "trustExponent": exponent}
+    model, _, formula = fitted(seed, group, **trust)
+    for row in model.recommend(0, 3):
+        assert row["score"] == pytest.approx(formula(dense.evidence, **trust)[0, row["item"]])
+
+
 @given(seeds, groups, ranking)
 def test_a_top_2_is_the_start_of_the_top_5(seed, group, params):
     model, r, _ = fitted(seed, group, **params)

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from r4tings import R4tingsError
-from r4tings.io.publication import Layout, publishing, restore
+from r4tings.io.publication import Layout, publishing, read_published
 from r4tings.io.stores import HadoopStore, LocalStore, store_at
 
 PUBLISH = """
@@ -65,17 +65,35 @@ def test_a_kill_at_any_step_and_again_while_recovering(tmp_path):
         with pytest.raises(ZeroDivisionError):
             publish(store, b"failed", lambda: 1 / 0)
         assert (visible(store), store.names()) == (expected, ["a", "b", "marker"])
-    assert steps > 10
+    assert steps > 9
     assert visible(store) == [b"new"] * 3
 
 
-def test_a_reader_restores_what_a_killed_run_had_moved(tmp_path):
-    store = LocalStore(str(tmp_path))
-    publish(store, b"old")
-    die_after(7, store)
-    assert not store.is_file("marker")
-    restore(store, LAYOUT)
-    assert visible(store) == [b"old"] * 3
+def read(store):
+    def contents(published):
+        return [*(published.store.read(f"{published.folders[part]}/part-0") for part in "ab"), published.marker]
+
+    return read_published(store, LAYOUT, contents)
+
+
+def test_a_reader_finds_the_old_or_the_new_output_wherever_a_run_was_killed_and_writes_nothing(tmp_path):
+    seen = set()
+    for steps in range(12):
+        store = LocalStore(str(tmp_path / str(steps)))
+        publish(store, b"old")
+        die_after(steps, store)
+        files = sorted(store.root.rglob("*"))
+        assert read(store) == [b"new" if store.is_file("marker") and store.read("marker") == b"new" else b"old"] * 3
+        assert sorted(store.root.rglob("*")) == files
+        seen.add((store.is_file("marker"), read(store)[0]))
+    assert seen == {(True, b"old"), (False, b"old"), (True, b"new")}
+
+
+def test_a_reader_does_not_disturb_a_first_save_on_a_store_without_locks(spark, tmp_path):
+    spark.conf.set("fs.viewfs.mounttable.reading.link./disk", tmp_path.as_uri())
+    store, found = store_at("viewfs://reading/disk/out", spark), []
+    publish(store, b"first", lambda: read_published(store, LAYOUT, found.append))
+    assert (found, read(store)) == ([None], [b"first"] * 3)
 
 
 @pytest.mark.parametrize("stranger", ["notes.txt", "a/notes.txt", "a/mine/notes.txt"])

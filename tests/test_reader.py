@@ -6,12 +6,15 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyspark.sql import types as T
 
 from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, R4tingsError, RatingCleaner, read_ratings
 from r4tings.io.options import ReadOptions
 from r4tings.io.sniffing import sniff
-from tests.support import DATA, by_pair, frame
+from tests.support import DATA, by_pair, configured, frame
 
 CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
 ROWS = {("007", "é"): 3.5, ("7", "b"): 4.0}
@@ -199,12 +202,79 @@ def test_parquet_files_may_differ_only_in_how_they_store_numbers(spark, tmp_path
         "'user' is bigint in .* but string in": other.assign(user="u"),
         r"b \[2\].parquet is not a whole parquet file": None,
     }.items():
-        second.write_bytes(b"" if content is None else content.to_parquet())
+        second.write_bytes(b"PAR1 cut short" if content is None else content.to_parquet())
         with pytest.raises(R4tingsError, match=message):
             read_ratings(spark, tmp_path)
-    (tmp_path / "_delta_log").mkdir()
-    with pytest.raises(R4tingsError, match="Delta table"):
-        read_ratings(spark, tmp_path)
+    with configured(spark, {"spark.sql.files.ignoreCorruptFiles": "true"}):
+        assert read_ratings(spark, tmp_path).count() == 2
+    second.write_bytes(b"")
+    assert read_ratings(spark, tmp_path).count() == 2
+
+
+def test_a_column_that_a_remote_file_lacks_is_noticed(spark, tmp_path):
+    spark.conf.set("fs.viewfs.mounttable.lacking.link./disk", tmp_path.as_uri())
+    (tmp_path / "r").mkdir()
+    for name in "ab":
+        CLEAN.to_parquet(tmp_path / f"r/{name}.parquet")
+    assert read_ratings(spark, "viewfs://lacking/disk/r").count() == 60
+    CLEAN.rename(columns={"rating": "stars"}).to_parquet(tmp_path / "r/c.parquet")
+    with pytest.raises(R4tingsError, match=r"'rating' is missing or empty in .*c.parquet"):
+        read_ratings(spark, "viewfs://lacking/disk/r")
+
+
+def test_parquet_field_ids_are_followed_as_spark_does(spark, tmp_path):
+    fields = [
+        pa.field(name, kind, metadata={"PARQUET:field_id": str(n)})
+        for n, (name, kind) in enumerate(zip(CLEAN, [pa.string()] * 2 + [pa.float64()], strict=True))
+    ]
+    pq.write_table(pa.Table.from_pandas(CLEAN, pa.schema(fields), preserve_index=False), tmp_path / "r.parquet")
+    kinds = {"item": T.StringType(), "user": T.StringType(), "rating": T.DoubleType()}
+    swapped = T.StructType(
+        [T.StructField(name, kind, True, {"parquet.field.id": n}) for n, (name, kind) in enumerate(kinds.items())]
+    )
+    with configured(spark, {"spark.sql.parquet.fieldId.read.enabled": "true"}):
+        ratings = spark.read.schema(swapped).parquet(str(tmp_path / "r.parquet"))
+        assert {row["lhs"][0] for row in CosineSimilarityMeasurer().transform(ratings).collect()} == {"i"}
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"), [("_delta_log/0.json", "delta"), (".hoodie/x", "hudi"), ("metadata/v1.metadata.json", "iceberg")]
+)
+def test_files_inside_a_table_that_keeps_deleted_rows_are_refused(spark, tmp_path, log, kind):
+    for file in tmp_path / "t" / log, tmp_path / "t/data/day=1/r.parquet":
+        file.parent.mkdir(parents=True)
+        CLEAN.to_parquet(file)
+    for path in "t", "t/data", "t/data/day=1", "t/*/*/*.parquet", "t/data/day=1/r.parquet":
+        with pytest.raises(R4tingsError, match=f"--format {kind}"):
+            read_ratings(spark, tmp_path / path)
+
+
+def test_any_data_source_can_be_named(spark, ratings, tmp_path):
+    ratings.write.orc(str(tmp_path / "orc"))
+    assert by_pair(read_ratings(spark, tmp_path / "orc", format="orc")) == by_pair(CLEAN)
+    with pytest.raises(R4tingsError, match="package was given to Spark"):
+        read_ratings(spark, tmp_path / "orc", format="delta")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "first"),
+    [
+        ("#1001,5,3\n#1002,5,4\n7,6,2\n", {}, ("#1001", "5")),
+        ("#1001,x1\n#1002,x2\n", {"implicit": True}, ("#1001", "x1")),
+        ("# made on Monday, by us\nu1,x1\nu2,x2\n", {"implicit": True}, ("u1", "x1")),
+        ("ann,tea\nbob,tea\n", {"implicit": True}, ("ann", "tea")),
+        ("buyer,thing\nann,tea\n", {"implicit": True, "header": True}, ("ann", "tea")),
+        ("buyer,thing\nann,tea\nbob,jam\n", {"implicit": True}, None),
+        ("who,what\nu1,x1\nu2,x2\n", {"implicit": True}, None),
+        ("col1,col2\nann,tea\nbob,jam\n", {"implicit": True}, None),
+    ],
+)
+def test_a_first_row_is_never_guessed_wrong(spark, tmp_path, content, options, first):
+    if first:
+        assert read(spark, tmp_path, content, **options).first()[:2] == first
+    else:
+        with pytest.raises(R4tingsError, match="--header"):
+            read(spark, tmp_path, content, **options)
 
 
 def test_a_changed_file_is_read_afresh(spark, tmp_path):

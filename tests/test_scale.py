@@ -24,12 +24,12 @@ from r4tings.engine.block_matrix import block_count
 def everything(spark, users, folder):
     rows = spark.range(4 * users, numPartitions=2).selectExpr(
         "md5(string(id div 4)) AS user",
-        "int(pmod(hash(id), 30)) AS item",
+        "int(pmod(hash(id), 12)) AS item",
         "1.0D + pmod(hash(id, 1), 5) AS rating",
         "id AS timestamp",
     )
     stages = [
-        RatingCleaner(minPerUser=2, maxPerUser=3, numBlocks=2),
+        RatingCleaner(minPerUser=3, maxPerUser=3, numBlocks=2),
         RatingNormalizer(method="baseline"),
         PearsonSimilarityMeasurer(group="item", idf=True, numBlocks=2),
         NeighborPredictor(numBlocks=2),

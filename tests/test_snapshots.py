@@ -1,5 +1,6 @@
 """A result is that of the data as first read, and nothing outlives what needs it."""
 
+import contextlib
 import gc
 import time
 from pathlib import Path
@@ -20,9 +21,9 @@ from r4tings import (
     RatingNormalizer,
     read_ratings,
 )
-from tests.support import by_pair, frame, long, random_ratings
+from tests.support import SCRATCH, by_pair, frame, long, random_ratings
 
-OLD = long(random_ratings(3, 30, 12, 0.4))
+OLD = long(random_ratings(3, 30, 12, 0.6))
 NEW = OLD.assign(rating=OLD.rating[::-1].to_numpy())
 """Other ratings for the same cells."""
 
@@ -58,15 +59,11 @@ def persistent(spark):
     return dict(spark.sparkContext._jsc.getPersistentRDDs().items())
 
 
-def shuffle_files(spark):
-    folders = spark.sparkContext._jsc.sc().env().blockManager().diskBlockManager().localDirs()
-    return [str(folder) for folder in folders]
-
-
-def delete_shuffles(folders, since):
-    for file in (file for folder in folders for file in Path(folder).rglob("shuffle_*")):
-        if file.stat().st_mtime >= since:
-            file.unlink(missing_ok=True)
+def delete_shuffles(folder, since):
+    for file in Path(folder).rglob("shuffle_*"):
+        with contextlib.suppress(FileNotFoundError):
+            if file.stat().st_mtime >= since:
+                file.unlink()
 
 
 @pytest.mark.portable
@@ -138,7 +135,7 @@ def test_a_loaded_model_no_longer_needs_its_files(spark, tmp_path, old_lists):
 
 
 def test_a_lost_shuffle_is_recovered_after_a_result_task_has_finished(spark, tmp_path, old_lists):
-    started, before, folders, done = time.time() - 1, persistent(spark), shuffle_files(spark), tmp_path / "done"
+    started, before, folder, done = time.time() - 1, persistent(spark), SCRATCH, tmp_path / "done"
     stages = [stage.setNumBlocks(6) for stage in NeighborRecommender().getStages()]
     stages[1].setNumBlocks(1)
     # The source's rows come in another order on every attempt, as they do after a shuffle.
@@ -152,7 +149,7 @@ def test_a_lost_shuffle_is_recovered_after_a_result_task_has_finished(spark, tmp
         yield from batches
         if TaskContext.get().partitionId() == 2 and not done.exists():
             done.touch()
-            delete_shuffles(folders, started)
+            delete_shuffles(folder, started)
 
     for number, rdd in persistent(spark).items():
         if number not in before:
@@ -175,7 +172,7 @@ def test_lost_blocks_are_rebuilt_and_a_changed_source_is_then_named(spark, sourc
         for number, rdd in persistent(spark).items():
             if number not in before:
                 rdd.unpersist(True)
-        delete_shuffles(shuffle_files(spark), started)
+        delete_shuffles(SCRATCH, started)
         return scores(model.recommend(3))
 
     assert lists_after_a_loss() == old_lists

@@ -75,9 +75,14 @@ def check_same_ids(frame: DataFrame, other: DataFrame, names: Sequence[str], wha
 def check_id(frame: DataFrame, name: str, what: str, remedy: str) -> None:
     """Raise unless this column can hold ids."""
     kind = type_of(frame, name, what, remedy)
-    if not isinstance(kind, T.StringType | T.IntegralType | T.DecimalType):
+    if not isinstance(kind, T.StringType | T.NumericType):
         raise R4tingsError(
             f"The id column '{name}' holds {kind.simpleString()} values. Cast it to a string or an integer type."
+        )
+    if getattr(kind, "collation", "UTF8_BINARY") != "UTF8_BINARY":
+        raise R4tingsError(
+            f"The id column '{name}' is a {kind.simpleString()}, under which different spellings can be one id. Spell "
+            f"each id one way and drop the collation, such as with collate(lower({name}), 'UTF8_BINARY')."
         )
 
 

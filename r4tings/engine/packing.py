@@ -7,11 +7,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql.pandas.types import to_arrow_type
 
 from r4tings.engine.block_matrix import BlockMatrix, block_count, stored
+from r4tings.engine.failures import naming_causes
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, Records, shuffle
 from r4tings.engine.snapshot import Snapshot
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.faults import Faults
-from r4tings.kernels.core.packing import Encoding, assemble, encode, split
+from r4tings.kernels.core.packing import Encoding, assemble, encode, id_type, split
 from r4tings.kernels.core.repeats import merge_repeats
 
 # A chunk gives the same piece in whatever order its rows come, and a partition that Spark shuffled fits in one.
@@ -19,6 +20,7 @@ _ROWS_PER_CHUNK = 8_000_000
 _BYTES_PER_CHUNK = 400_000_000
 
 
+@naming_causes()
 def pack(
     frame: DataFrame,
     cells: Sequence[Column],
@@ -36,7 +38,7 @@ def pack(
     """
     names = [*(f"r4tings_{n}" for n in range(len(cells))), *(extra or {})]
     selected = frame.select(*(value.alias(f"c{n}") for n, value in enumerate([*cells, *(extra or {}).values()])))
-    types = [to_arrow_type(field.dataType) for field in selected.schema.fields[:2]]
+    types = [id_type(to_arrow_type(field.dataType)) for field in selected.schema.fields[:2]]
     encoding = Encoding(types, len(cells) > 2, labels)
 
     def read(partition: int, batches: Batches) -> Messages:

@@ -21,6 +21,7 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from r4tings.engine.failures import naming_causes
 from r4tings.engine.serialization import Serialized
 from r4tings.engine.workers import Batches, map_batches
 
@@ -36,6 +37,8 @@ _SENT = pa.schema({"to": pa.list_(pa.int32()), **dict.fromkeys(_LABELS, pa.int32
 SCHEMA = T.StructType(
     [*(T.StructField(name, T.IntegerType()) for name in ("partition", *_LABELS)), T.StructField("body", T.BinaryType())]
 )
+
+_QUOTED = [f"`{name}`" for name in SCHEMA.names]
 
 
 class Kind(IntEnum):
@@ -129,11 +132,10 @@ class Records:
         """The records for partition n, sent on to `destinations[n]` as this kind. It takes no Python task."""
         table = _array(_array(partitions) for partitions in destinations)
         return Records(
-            self.frame.selectExpr(
-                f"explode({table}[`partition`]) AS `partition`", f"{kind:d} AS kind", *SCHEMA.names[2:]
-            )
+            self.frame.selectExpr(f"explode({table}[`partition`]) AS `partition`", f"{kind:d} AS kind", *_QUOTED[2:])
         )
 
+    @naming_causes()
     def gather(self, combine: Callable[[list[Any]], Any], senders: int = 1) -> Any:
         """Combine the summaries on the driver. Those of many `senders` are first combined on workers."""
         records = self.only(Kind.SUMMARY)
@@ -151,7 +153,7 @@ def shuffle(sources: Sequence[Records], partitions: int) -> Records:
     """Deliver records. Each of the partitions becomes one task, and gets one inbox."""
     starts = sources[0].frame.sparkSession.range(partitions, numPartitions=1)
     frames = [
-        source.frame.selectExpr("`partition`", "kind", f"sender * {len(sources)} + {n} AS sender", *SCHEMA.names[3:])
+        source.frame.selectExpr("`partition`", "kind", f"sender * {len(sources)} + {n} AS sender", *_QUOTED[3:])
         for n, source in enumerate(sources)
     ]
     frames.append(starts.selectExpr("int(id)", f"{Kind.START:d}", "0", "0", "0", "X''"))
@@ -160,7 +162,7 @@ def shuffle(sources: Sequence[Records], partitions: int) -> Records:
 
 
 def _sent(frame: DataFrame, task: Callable[[Batches], Batches]) -> Records:
-    return Records(map_batches(frame, task, _SENT).selectExpr("explode(`to`) AS `partition`", *SCHEMA.names[1:]))
+    return Records(map_batches(frame, task, _SENT).selectExpr("explode(`to`) AS `partition`", *_QUOTED[1:]))
 
 
 def _records(sender: int, messages: Messages) -> Batches:

@@ -5,6 +5,7 @@ any write to the source. A snapshot is a cached RDD instead, which only a lost e
 Spark frees it once no DataFrame that was built on it is left, so it needs no owner; `unpersist` frees it sooner.
 """
 
+import contextlib
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
+
+from r4tings.engine.failures import naming_causes
 
 _LEVEL = StorageLevel.DISK_ONLY
 """Blocks are packed tightly and the operating system caches the files. On the heap they would crowd out the shuffle."""
@@ -26,6 +29,7 @@ class Snapshot:
     rdd: Any = None
 
     @staticmethod
+    @naming_causes()
     def of(frame: DataFrame, lasting: bool = True) -> "Snapshot":
         """Keep these rows. Any shuffles that they need are run now.
 
@@ -52,7 +56,8 @@ class Snapshot:
     def unpersist(self) -> None:
         """Free the rows now. A DataFrame that still needs them has them computed again."""
         if self.rdd is not None:
-            self.rdd.unpersist(False)
+            with contextlib.suppress(Exception):  # if Spark is gone, so are the rows
+                self.rdd.unpersist(False)
 
 
 def _frame(spark: SparkSession, rdd: Any, schema: T.StructType) -> DataFrame:

@@ -1,7 +1,7 @@
 """What parquet files say of their columns, as Spark types."""
 
+import contextlib
 import os
-from collections.abc import Sequence
 from typing import TypeAlias
 from urllib.parse import unquote, urlparse
 
@@ -24,10 +24,19 @@ _UNSIGNED = {8: T.ShortType(), 16: T.IntegerType(), 32: T.LongType(), 64: T.Deci
 def stored_types(files: Listing) -> dict[str, Types]:
     """The types in each file that has rows. Of files that this process cannot open, the first stands for all."""
     first = files.uris[0]
-    if _local_paths(files.uris):
-        footers = {uri: _footer(uri, _local_paths([uri])[0]) for uri in files.uris}
+    if is_local(files):
+        lenient = files.spark.conf.get("spark.sql.files.ignoreCorruptFiles") == "true"
+        footers = {}
+        for uri, path in zip(files.uris, map(_path, files.uris), strict=True):
+            # Spark passes over a file of no bytes, and over a corrupt one if it is told to.
+            with (
+                contextlib.suppress(R4tingsError) if lenient or not os.path.getsize(path) else contextlib.nullcontext()
+            ):
+                footers[uri] = _footer(uri, path)
+        if not footers:
+            raise R4tingsError(f"There are no ratings: {unquote(first)} is empty or is not a whole parquet file.")
         filled = {uri: types for uri, (types, rows) in footers.items() if rows}
-        return filled or {first: footers[first][0]}
+        return filled or {uri: types for uri, (types, _) in list(footers.items())[:1]}
     try:
         return {first: {field.name: field.dataType for field in files.reader().parquet(files.pattern).schema.fields}}
     except PySparkException:
@@ -36,10 +45,13 @@ def stored_types(files: Listing) -> dict[str, Types]:
         return {first: _footer(first, pa.BufferReader(tail))[0]}
 
 
-def _local_paths(uris: Sequence[str]) -> list[str]:
-    """The paths of these files, if this process can open them all."""
-    paths = [unquote(urlparse(uri).path) for uri in uris if uri.startswith("file:")]
-    return sorted(paths) if len(paths) == len(uris) and all(map(os.path.isfile, paths)) else []
+def is_local(files: Listing) -> bool:
+    """Whether this process can open all these files."""
+    return all(uri.startswith("file:") and os.path.isfile(_path(uri)) for uri in files.uris)
+
+
+def _path(uri: str) -> str:
+    return unquote(urlparse(uri).path)
 
 
 def _footer(uri: str, source: str | pa.BufferReader) -> tuple[Types, int]:

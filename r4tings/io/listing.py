@@ -3,14 +3,15 @@
 import contextlib
 import os
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrameReader, SparkSession
 
 from r4tings.errors import R4tingsError
-from r4tings.io.stores import literal, store_at
+from r4tings.io.stores import Store, literal, store_at
 
-_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_TABLE_LOGS = {"_delta_log": "delta", ".hoodie": "hudi"}
 
 
 class Listing(NamedTuple):
@@ -23,7 +24,6 @@ class Listing(NamedTuple):
     @staticmethod
     def of(spark: SparkSession, path: str) -> "Listing":
         """The files of a file, a folder or a glob. A path that exists is never taken for a glob."""
-        _refuse_table(spark, path)
         listing = Listing(spark, literal(path) if os.path.exists(path) else path, [])
         try:
             found = listing.reader().format("binaryFile").load(listing.pattern).inputFiles()
@@ -34,6 +34,7 @@ class Listing(NamedTuple):
             raise R4tingsError(
                 f"There are no ratings: '{path}' is empty. (Spark skips names that begin with _ or a dot.)"
             )
+        _refuse_tables(spark, path, uris)
         return listing._replace(uris=uris)
 
     def reader(self, recursive: bool = True) -> DataFrameReader:
@@ -41,12 +42,22 @@ class Listing(NamedTuple):
         return self.spark.read.option("recursiveFileLookup", recursive)
 
 
-def _refuse_table(spark: SparkSession, path: str) -> None:
-    names: list[str] = []
-    with contextlib.suppress(R4tingsError):  # Spark Connect cannot list a remote folder
-        names = store_at(path, spark).names()
-    for log in _TABLE_LOGS.keys() & set(names):
-        raise R4tingsError(
-            f"'{path}' is a {_TABLE_LOGS[log]} table, whose files also hold deleted and replaced rows. "
-            "Export it as plain parquet, or read it with Spark and give the DataFrame to a Pipeline."
-        )
+def _refuse_tables(spark: SparkSession, path: str, uris: list[str]) -> None:
+    """Raise if a parquet file lies anywhere inside a Delta, Hudi or Iceberg table."""
+    steps = [unquote(uri).split("/")[:-1] for uri in uris if uri.endswith(".parquet")]
+    folders = {"/".join(own[:end]) for own in steps for end in range(4, len(own) + 1) if "=" not in own[end - 1]}
+    for folder in sorted(folders):
+        kind = None
+        with contextlib.suppress(Exception):  # a folder above the data may be closed to us, or out of Connect's reach
+            kind = _table_format(store_at(folder, spark))
+        if kind:
+            raise R4tingsError(
+                f"'{path}' holds files of the {kind.title()} table {folder}, which also hold deleted rows. "
+                f"Give the table's own folder, with --format {kind}."
+            )
+
+
+def _table_format(folder: Store) -> str | None:
+    if any(name.endswith((".metadata.json", ".metadata.json.gz")) for name in folder.names("metadata")):
+        return "iceberg"
+    return next((kind for log, kind in _TABLE_LOGS.items() if folder.exists(log)), None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from r4tings.errors import R4tingsError, suggestion
 
 ROLES = ("user", "item", "rating", "timestamp")
-_USERS = "user|customer|member|visitor|reviewer|client|account|person|viewer|reader|player|cust"
+_USERS = "user|customer|member|visitor|reviewer|buyer|shopper|listener|client|account|person|viewer|reader|player|cust"
 _ITEMS = "item|movie|product|book|film|song|track|artist|article|business|game|anime|video|recipe|joke|course"
 # Earlier patterns win, so that `movieId` is preferred to `title`, and `rating` to `score`.
 _NAMES = {
@@ -52,6 +52,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str = "utf-8"
     multiline: bool = False
+    format: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

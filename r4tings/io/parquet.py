@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 
 from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
-from r4tings.io.footers import Types, stored_types
+from r4tings.io.footers import Types, is_local, stored_types
 from r4tings.io.listing import Listing
 from r4tings.io.options import ReadOptions, assign
 from r4tings.io.stores import literal
@@ -32,8 +32,23 @@ def read_parquet(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[
     parts = []
     for kind, uris in kinds.items():
         paths = [files.pattern] if len(kinds) == 1 else [literal(unquote(uri)) for uri in uris]
-        parts.append(_by_role(files.reader(not partitions).schema(kind).parquet(*paths), chosen, options))
+        parts.append(by_role(files.reader(not partitions).schema(kind).parquet(*paths), chosen, options))
+    if len(files.uris) > 1 and not is_local(files):
+        _refuse_missing_columns(files.reader(not partitions).schema(next(iter(kinds))).parquet(files.pattern), chosen)
     return reduce(lambda a, b: a.union(b), parts), chosen
+
+
+def _refuse_missing_columns(frame: DataFrame, chosen: Mapping[str, str]) -> None:
+    """Spark reads a column that a file lacks as nulls. Where footers are out of reach, the values have to tell."""
+    names = [name for role, name in chosen.items() if role != "timestamp"]
+    counts = frame.groupBy(F.col("_metadata.file_path")).agg(
+        *(F.count(column(name)).alias(f"c{n}") for n, name in enumerate(names))
+    )
+    for uri, *filled in counts.where(" OR ".join(f"c{n} = 0" for n in range(len(names)))).head(1):
+        raise R4tingsError(
+            f"The column '{names[filled.index(0)]}' is missing or empty in {unquote(uri)}. "
+            "Give every file the same columns."
+        )
 
 
 def _by_types(stored: Mapping[str, Types], chosen: Mapping[str, str], mixable: bool) -> dict[T.StructType, list[str]]:
@@ -61,7 +76,8 @@ def _by_types(stored: Mapping[str, Types], chosen: Mapping[str, str], mixable: b
     return kinds
 
 
-def _by_role(frame: DataFrame, chosen: Mapping[str, str], options: ReadOptions) -> DataFrame:
+def by_role(frame: DataFrame, chosen: Mapping[str, str], options: ReadOptions) -> DataFrame:
+    """A column for each role, from the columns `chosen` for them, with ratings in text parsed and float ids whole."""
     values, checks = {}, []
     for role, name in chosen.items():
         values[role], more = _usable(role, column(name), frame.schema[name].dataType, options)

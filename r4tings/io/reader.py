@@ -6,9 +6,11 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from r4tings.engine.failures import naming_causes, root_cause
+from r4tings.errors import R4tingsError
 from r4tings.io.listing import Listing
-from r4tings.io.options import ReadOptions
-from r4tings.io.parquet import read_parquet
+from r4tings.io.options import ReadOptions, assign
+from r4tings.io.parquet import by_role, read_parquet
 from r4tings.io.text import read_text
 
 log = logging.getLogger("r4tings")
@@ -34,6 +36,28 @@ def read_ratings(spark: SparkSession, path: str | os.PathLike[str], **options: A
 
 def read_columns(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
     """A column for each role, and what the file calls it."""
-    files = Listing.of(spark, path)
-    read = None if files.uris[0].endswith((".parquet", ".parq", ".pq")) else read_text(files, options)
-    return read or read_parquet(files, options)
+    try:
+        with naming_causes():
+            if options.format:
+                return _read_source(spark, path, options)
+            files = Listing.of(spark, path)
+            read = None if files.uris[0].endswith((".parquet", ".parq", ".pq")) else read_text(files, options)
+            return read or read_parquet(files, options)
+    except R4tingsError as error:
+        if os.path.basename(path.rstrip("/*")) in str(error).replace("'", " ").replace("/", " ").split():
+            raise
+        raise R4tingsError(f"In {path}: {error}") from None
+
+
+def _read_source(spark: SparkSession, path: str, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
+    """From a Spark data source that knows its own columns."""
+    try:
+        frame = spark.read.format(str(options.format)).load(path)
+        names = frame.columns
+    except Exception as error:
+        raise R4tingsError(
+            f"Spark cannot read '{path}' as {options.format} ({root_cause(error)[:200]}). Check the path, and that "
+            "the format's package was given to Spark."
+        ) from None
+    chosen = {role: names[n] for role, n in assign(names, options).items()}
+    return by_role(frame, chosen, options), chosen

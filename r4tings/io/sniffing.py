@@ -73,7 +73,16 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
         and body[0][0]
     ):
         names = ["", *names]  # R numbers its rows, and leaves their column out of the header.
-    roles = assign(names, options)
+    try:
+        roles = assign(names, options)
+    except R4tingsError as error:
+        usual = dict(zip(options.needed, range(len(names)), strict=False))
+        named = any(options.given(role) or candidates(role, names) not in ([], [usual.get(role)]) for role in ROLES)
+        if named or len(names) != len(usual):
+            raise
+        if not options.header:
+            raise R4tingsError(f"{error} If the columns are in the usual order, --header is enough.") from None
+        roles = usual
     return Layout(delimiter, len(names), lines[: header + 1], names, roles, _numbered(rows[header + 1 :], roles))
 
 
@@ -114,20 +123,37 @@ def _named_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | 
 
 
 def _is_title(row: Sequence[str], width: int) -> bool:
+    """Whether a row is no data. An id may begin with #, so a comment needs a space after it, or another width."""
     filled = [field for field in row if field]
-    return len(filled) < 2 or row[0].startswith("#") or (len(row) != width and not any(map(_NUMBER.fullmatch, filled)))
+    if len(filled) < 2 or re.match(r"#+(\s|$)", row[0]):
+        return True
+    return len(row) != width and (row[0].startswith("#") or not any(map(_NUMBER.fullmatch, filled)))
 
 
 def _looks_like_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> bool:
-    """Whether the first row has no number though the next has, or names a column."""
-    first = rows[0]
+    """Whether the first row names a column, or has no number though others have. If nothing tells, it is an error."""
+    first, rest = rows[0], rows[1:]
     if any(map(_NUMBER.fullmatch, first)) or set(first) & set(options.labels or ()):
         return False
     if len(first) > 2 and first[2].lower() in (*MISSING, "nan"):
         return False
-    return any(candidates(role, first) for role in ROLES) or any(
-        _NUMBER.fullmatch(field) for row in rows[1:] for field in row
+    if any(candidates(role, first) for role in ROLES) or any(_NUMBER.fullmatch(field) for row in rest for field in row):
+        return True
+    # All is text. The first row is data if one of its ids recurs, or is written like the others in its column.
+    if not rest or any(_pattern(row[n]) == _pattern(field) for n, field in enumerate(first) for row in rest if row[n:]):
+        return False
+    if len(first) < len(options.needed):
+        return False
+    raise R4tingsError(
+        f"The first row, {list(first)}, could be a header or data. Say which with --header or --no-header."
     )
+
+
+def _pattern(field: str) -> str:
+    """What ids of one kind share: the text around their numbers, or for a long code just its length."""
+    if len(field) >= 8 and re.fullmatch(r"[\w-]*\d[\w-]*", field):
+        return str(len(field))
+    return re.sub(r"\d+", "0", field)
 
 
 def _by_position(rows: Sequence[Sequence[str]], width: int, options: ReadOptions) -> dict[str, int]:

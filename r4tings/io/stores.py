@@ -1,14 +1,14 @@
 """The few file operations that publishing needs, on local disk or on any Hadoop file system."""
 
 import contextlib
-import fcntl
+import copy
 import os
 import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlparse
 
 from r4tings.errors import R4tingsError
@@ -22,6 +22,14 @@ class Store(ABC):
     @abstractmethod
     def names(self, folder: str = "") -> list[str]:
         """What is in a folder; nothing if there is no such folder."""
+
+    @abstractmethod
+    def sizes(self, folder: str) -> dict[str, int]:
+        """What is in a folder, with its size in bytes."""
+
+    @abstractmethod
+    def exists(self, path: str) -> bool:
+        """Whether there is a file or a folder at this path."""
 
     @abstractmethod
     def is_file(self, path: str = "") -> bool:
@@ -43,6 +51,26 @@ class Store(ABC):
     def delete(self, path: str) -> None:
         """Remove a folder and all in it, if it is there."""
 
+    def at(self, path: str) -> Self:
+        """The store of a folder inside this one."""
+        return self._moved(f"{self.uri}/{path}")
+
+    def split(self) -> tuple[Self, str]:
+        """The store of the folder that holds this one, and this one's name there."""
+        above, _, name = self.uri.rstrip("/").rpartition("/")
+        return self._moved(above if "/" in above else f"{above}/"), name
+
+    def _moved(self, uri: str) -> Self:
+        moved = copy.copy(self)
+        moved.uri = uri
+        return moved
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Store) and self.uri == other.uri
+
+    def __hash__(self) -> int:
+        return hash(self.uri)
+
     def table(self, spark: Any, name: str) -> Any:
         """The parquet table in a folder, as a DataFrame."""
         return spark.read.parquet(literal(f"{self.uri}/{name}"))
@@ -57,11 +85,21 @@ class LocalStore(Store):
     """A folder on a mounted file system."""
 
     def __init__(self, path: str) -> None:
-        self.root = Path(urlparse(path).path if path.startswith("file:") else path).resolve()
-        self.uri = f"file:{self.root}"
+        self.uri = f"file:{Path(urlparse(path).path if path.startswith('file:') else path).resolve()}"
+
+    @property
+    def root(self) -> Path:
+        """The folder."""
+        return Path(self.uri.removeprefix("file:"))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        return {name: (self.root / folder / name).stat().st_size for name in self.names(folder)}
 
     def names(self, folder: str = "") -> list[str]:
         return sorted(os.listdir(self.root / folder)) if (self.root / folder).is_dir() else []
+
+    def exists(self, path: str) -> bool:
+        return (self.root / path).exists()
 
     def is_file(self, path: str = "") -> bool:
         return (self.root / path).is_file()
@@ -82,19 +120,19 @@ class LocalStore(Store):
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         self.root.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.root, os.O_RDONLY)
-        try:
+        with contextlib.ExitStack() as held:
             try:
+                import fcntl
+
+                held.callback(os.close, descriptor := os.open(self.root, os.O_RDONLY))
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise R4tingsError(
                     f"Another run is writing to {self.root}. Wait for it, or choose another output."
                 ) from None
-            except OSError:
-                pass  # NFS cannot lock a folder. Taking over, in publication.py, still keeps runs apart.
+            except (ImportError, OSError):
+                pass  # Windows and NFS cannot lock a folder. Taking over, in publication.py, still keeps runs apart.
             yield
-        finally:
-            os.close(descriptor)
 
 
 class HadoopStore(Store):
@@ -112,13 +150,31 @@ class HadoopStore(Store):
     def names(self, folder: str = "") -> list[str]:
         if not self._files.isDirectory(self._path(folder)):
             return []
-        return sorted(status.getPath().getName() for status in self._files.listStatus(self._path(folder)))
+        return list(self.sizes(folder))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        with self._missing(folder):
+            found = self._files.listStatus(self._path(folder))
+        return dict(sorted((status.getPath().getName(), status.getLen()) for status in found))
+
+    @contextlib.contextmanager
+    def _missing(self, path: str) -> Iterator[None]:
+        """Raises Python's error for Java's, if the path is not there."""
+        try:
+            yield
+        except Exception as error:
+            if "FileNotFoundException" in str(error):
+                raise FileNotFoundError(f"{self.uri}/{path}") from None
+            raise
+
+    def exists(self, path: str) -> bool:
+        return bool(self._files.exists(self._path(path)))
 
     def is_file(self, path: str = "") -> bool:
         return bool(self._files.isFile(self._path(path)))
 
     def read(self, path: str) -> bytes:
-        with contextlib.closing(self._files.open(self._path(path))) as stream:
+        with self._missing(path), contextlib.closing(self._files.open(self._path(path))) as stream:
             return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
 
     def write(self, path: str, content: bytes) -> None:

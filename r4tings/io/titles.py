@@ -37,4 +37,6 @@ def _columns(spark: SparkSession, path: str, encoding: str) -> DataFrame:
     for name in ("title", "name"):
         with contextlib.suppress(R4tingsError):
             return read_columns(spark, path, ReadOptions(userCol=name, implicit=True, encoding=encoding))[0]
-    return read_columns(spark, path, ReadOptions(itemCol="1", userCol="2", implicit=True, encoding=encoding))[0]
+    return read_columns(
+        spark, path, ReadOptions(itemCol="1", userCol="2", implicit=True, header=False, encoding=encoding)
+    )[0]

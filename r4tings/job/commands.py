@@ -1,9 +1,13 @@
 """What each command does with its flags."""
 
+import signal
+import threading
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from pyspark.sql import SparkSession
 
 from r4tings.errors import R4tingsError
 from r4tings.io.titles import read_titles
@@ -25,17 +29,17 @@ def run(args: Namespace, flags: Mapping[str, Any]) -> None:
     config = Config.load(args.config, args.set).edited(flags)
     config.chain()
     if args.ratings is None:
-        run_example(spark_session(args.verbose), config, args.output, args.save_model)
+        run_example(_session(args), config, args.output, args.save_model)
     elif args.output is None:
         raise R4tingsError("--ratings needs --output, the folder to write to.")
     else:
-        run_job(spark_session(args.verbose), args.ratings, args.output, config, args.save_model)
+        run_job(_session(args), args.ratings, args.output, config, args.save_model)
 
 
 def explain(args: Namespace, _: Mapping[str, Any]) -> None:
     """Print the reasons for one user's results."""
     lines = explain_output(
-        spark_session(args.verbose), args.output, args.user, args.item, args.items, args.ratings, args.reveal_peers
+        _session(args), args.output, args.user, args.item, args.items, args.ratings, args.reveal_peers
     )
     print("\n".join([f"User {args.user}", *lines]))
 
@@ -66,7 +70,7 @@ def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compa
     compare.check(configs, metric)
     _refuse_to_replace(args.report, _PAGE, "--report")
     protocol = Protocol(args.split, args.test_fraction, args.test, args.seed, args.top, args.relevant)
-    spark, evaluating, first = spark_session(args.verbose), args.command == "evaluate", next(iter(configs.values()))
+    spark, evaluating, first = _session(args), args.command == "evaluate", next(iter(configs.values()))
     progress = Progress(spark)
     with progress.phase("read and split"):
         titles = read_titles(spark, args.items, first.encoding)
@@ -80,6 +84,14 @@ def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compa
     args.report.write_text(page, encoding="utf-8")
     print(f"Wrote {args.report}")
     return outcome
+
+
+def _session(args: Namespace) -> SparkSession:
+    """Spark, without its handler for Ctrl-C, which calls the JVM in the middle of another call and fails."""
+    spark = spark_session(args.verbose)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    return spark
 
 
 def _refuse_to_replace(file: Path, beginning: str, flag: str) -> None:

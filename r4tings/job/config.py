@@ -2,13 +2,14 @@
 
 import copy
 import importlib
-import json
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from r4tings import api
 from r4tings.bundled import PRESETS
@@ -28,6 +29,13 @@ _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _SAID_ONCE = ("userCol", "itemCol", "ratingCol", "timestampCol", "labels", "implicit")
 ID_LISTS = ("ids", "allowedItems", "blockedItems")
 _TOP_N = 10
+_STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'[^'\n]*'"
+_AS_TYPED = (*ID_LISTS, "labels")
+_ID_LIST = re.compile(
+    rf"((?:^|[{{,.])[ \t]*(?:{'|'.join(_AS_TYPED)})[ \t]*=[ \t]*)"
+    rf"""(\[(?:{_STRING}|#.*|[^\]"'#])*\]|[^\s"'#,}}]+)""",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -102,12 +110,7 @@ class Config:
 
     def toml(self) -> str:
         """This config as a file."""
-        lines = (
-            f"[{name}]\n"
-            + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items())
-            for name, table in self.tables.items()
-        )
-        return "\n".join(lines)
+        return tomli_w.dumps(self.tables)
 
     def _measurer(self, table: str, **defaults: Any) -> Measurer:
         name = str(self.tables.get(table, {}).get("measure", "cosine"))
@@ -144,7 +147,7 @@ def read_toml(source: str | None) -> dict[str, Any]:
             f"There is no config file or preset '{source}'. The presets are {', '.join(sorted(PRESETS))}."
         )
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(_ID_LIST.sub(_as_typed, file.read_text(encoding="utf-8-sig")))
     except UnicodeError:
         raise R4tingsError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -159,8 +162,17 @@ def parse_edit(edit: str) -> tuple[str, Any]:
     name = "measurer.measure" if name == "measure" else name
     if not equals or "." not in name:
         raise R4tingsError(f"'{edit}' is not of the form table.key=value, such as measurer.group=user.")
-    bare_list = name.partition(".")[2] in (*ID_LISTS, "labels") and "," in text and text[0] != "["
-    return name, parse_value(f"[{text}]" if bare_list else text)
+    if name.partition(".")[2] not in _AS_TYPED or text == "none":
+        return name, parse_value(text)
+    listed = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    words = (word.strip() for word in re.findall(rf"\s*(?:{_STRING})\s*(?=,|$)|[^,]+", listed))
+    return name, [parse_value(word) if re.fullmatch(_STRING, word) else word for word in words if word]
+
+
+def _as_typed(assignment: re.Match[str]) -> str:
+    """A list of ids with its bare words quoted. TOML would read `10_3`, `+1555` and `0x1f` as other numbers."""
+    tokens = rf"""{_STRING}|#.*|([^\s,\[\]"'#]+)"""
+    return assignment[1] + re.sub(tokens, lambda token: f"'{token[1]}'" if token[1] else token[0], assignment[2])
 
 
 def parse_value(text: str) -> Any:

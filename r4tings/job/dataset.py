@@ -22,7 +22,7 @@ from r4tings.stages.support.inputs import frame_of
 from r4tings.steps.predicting import Predictor
 from r4tings.steps.rating_rows import rating_fields, rating_rows
 
-_INTEGER = r"^-?\d{1,19}$"
+_INTEGER = r"^-?[0-9]{1,19}$"
 _NOT_A_NUMBER = "The ratings' {} ids are integers, so {{!r}} cannot be one. Check the id."
 
 
@@ -60,7 +60,7 @@ class Dataset:
 
     def chain(self, config: Config) -> Chain:
         """The config's stages, with listed ids and pairs in the type of these ratings' ids."""
-        chain = config.chain(**vars(self.columns) | {"labels": None}).suited(self.ratings)
+        chain = config.chain(**vars(self.columns) | {"labels": None})
         sides = {"allowedItems": "item", "blockedItems": "item"}
         for stage in (*chain.measurers, chain.predictor):
             own = chain.predictor.getRankFor() if stage is chain.predictor else stage.valueOf("group")

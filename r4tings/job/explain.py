@@ -4,15 +4,16 @@ import json
 import math
 from collections.abc import Iterator
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
+from r4tings.io.publication import Published, read_published
 from r4tings.io.stores import store_at
 from r4tings.io.titles import read_titles, titles_of
 from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
-from r4tings.job.run import OUTPUT, SUMMARY
+from r4tings.job.run import OUTPUT, SUMMARY, SUMMARY_START
 from r4tings.job.wording import reasons, titled
 from r4tings.recipe.recipe import TABLES
 
@@ -25,15 +26,42 @@ def explain(
     items: str | None,
     ratings: str | None,
     reveal_peers: bool,
-) -> Iterator[str]:
+) -> list[str]:
     """Lines that take one user's list, or one cell, apart."""
-    store = store_at(output, spark)
-    if not (store.is_file(SUMMARY) and OUTPUT.recognize(store)):
-        raise R4tingsError(f"{output} is not the output of `r4tings run`: it has no {SUMMARY} of ours.")
-    summary = json.loads(store.read(SUMMARY))
+
+    def whole(published: Published | None) -> list[str]:
+        if published is None or not published.marker.startswith(SUMMARY_START):
+            raise R4tingsError(f"{output} is not the output of `r4tings run`: it has no {SUMMARY} of ours.")
+        lines = list(_lines(spark, published, user, item, items, ratings, reveal_peers))
+        if not published.is_current():
+            raise R4tingsError(f"{output} was replaced while it was being read.")
+        return lines
+
+    return read_published(store_at(output, spark), OUTPUT, whole)
+
+
+def _lines(
+    spark: SparkSession,
+    published: Published,
+    user: str,
+    item: str | None,
+    items: str | None,
+    ratings: str | None,
+    reveal_peers: bool,
+) -> Iterator[str]:
+    def table(name: str, inside: str = "") -> DataFrame:
+        if name not in published.folders:
+            raise R4tingsError(f"{published.uri(name)} is missing. Run the job again.")
+        rows: DataFrame = published.store.table(spark, published.folders[name] + inside)
+        return rows
+
+    try:
+        summary = json.loads(published.marker)
+    except ValueError as error:
+        raise R4tingsError(f"{published.uri(SUMMARY)} is damaged ({error}). Run the job again.") from None
     config = Config(summary["settings"])
-    if "model" in store.names():
-        data = Dataset.of(store.table(spark, "model/ratings"), config.without("cleaner"))
+    if "model" in published.folders:
+        data = Dataset.of(table("model", "/ratings"), config.without("cleaner"))
     else:
         data = Dataset.load(spark, ratings or summary["ratings"], config)
     if data.counts["kept"] != summary["counts"]["ratings"] or not math.isclose(data.total, summary["ratings_sum"]):
@@ -42,9 +70,9 @@ def explain(
             "Give the ones it read with --ratings, or run with --save-model, which keeps them."
         )
     chain, columns = data.chain(config), data.columns
-    tables = [stage.packTable(store.table(spark, name)) for stage, name in zip(chain.measurers, TABLES, strict=False)]
+    tables = [stage.packTable(table(name)) for stage, name in zip(chain.measurers, TABLES, strict=False)]
     predictor = data.predictor(chain, tables)
-    listed = store.table(spark, "predictions").where(column(columns.userCol) == data.id_of(user, "user"))
+    listed = table("predictions").where(column(columns.userCol) == data.id_of(user, "user"))
     rows = sorted(
         listed.collect(), key=lambda row: row[-1] if len(row) > 5 else -row[2] if isinstance(row[2], float) else 0
     )

@@ -26,8 +26,9 @@ class Progress:
         started, done = time.perf_counter(), threading.Event()
 
         def report() -> None:
-            while not done.wait(_SECONDS_BETWEEN_REPORTS):
-                log.info(f"{name}: {time.perf_counter() - started:.0f} s{self._tasks()}")
+            with contextlib.suppress(Exception):  # if the JVM has died, the main thread says so
+                while not done.wait(_SECONDS_BETWEEN_REPORTS):
+                    log.info(f"{name}: {time.perf_counter() - started:.0f} s{self._tasks()}")
 
         log.info(f"{name} ...")
         threading.Thread(target=report, daemon=True).start()

@@ -29,10 +29,11 @@ from r4tings.steps.measuring import fit_tables
 log = logging.getLogger("r4tings")
 _SOURCES = [source.name.lower() for source in Source]
 SUMMARY = "summary.json"
+SUMMARY_START = b'{\n  "r4tings":'
 OUTPUT = Layout(
     SUMMARY,
     (*TABLES, "predictions", "model"),
-    lambda store: store.read(SUMMARY).startswith(b'{\n  "r4tings":'),
+    lambda store: store.read(SUMMARY).startswith(SUMMARY_START),
 )
 
 

@@ -15,6 +15,7 @@ from r4tings.kernels.core.sparse import Sparse
 from r4tings.kernels.core.top_k import ALL
 from r4tings.kernels.normalize.normalization import Normalization
 from r4tings.kernels.simd.expression import (
+    NUMPY,
     Node,
     Operand,
     Value,
@@ -29,9 +30,6 @@ from r4tings.kernels.simd.expression import (
 from r4tings.kernels.simd.formula import Formula, Rules, X, Y
 from r4tings.kernels.similarity.comparison import Comparison
 from r4tings.recipe.steps import Measuring
-
-CUT_SHRINKAGE = 100.0
-"""Two ratings in common easily give a similarity of 1, and a plain cut would keep only such pairs."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +58,14 @@ class Measure:
     def parse(text: str) -> "Measure":
         """The measure that `text` gave."""
 
-        def tree(node: Any) -> Any:
-            return tuple(map(tree, node)) if isinstance(node, list) else node
+        def tree(node: Any, variables: Sequence[str]) -> Node:
+            if isinstance(node, list) and node[0] in NUMPY:
+                return (node[0], *(tree(operand, variables) for operand in node[1:]))
+            return str(node) if node in variables else float(node)
 
         name, terms, close, centering, binary = json.loads(text)
-        return Measure(name, tree(terms), tree(close), centering and Group(centering), binary)
+        summed, sums = tuple(tree(term, ("x", "y")) for term in terms), [f"t{n}" for n in range(len(terms))]
+        return Measure(name, summed, tree(close, sums), centering and Group(centering), binary)
 
     def text(self) -> str:
         """This measure as one string."""
@@ -109,6 +110,7 @@ class Comparing(Measuring):
     min_support: int | None = None
     significance: float | None = None
     shrinkage: float = 0.0
+    cut_shrinkage: float = 100.0
 
     @staticmethod
     def plain(measure: Measure, within: Measuring, **options: Any) -> "Comparing":
@@ -124,7 +126,7 @@ class Comparing(Measuring):
             self.significance or 1.0,
             self.shrinkage,
             Rules().min_similarity if self.min_similarity is None else self.min_similarity,
-            CUT_SHRINKAGE if self.max_neighbors and not self.impute_zero and not shrunk else 0.0,
+            self.cut_shrinkage if self.max_neighbors and not self.impute_zero and not shrunk else 0.0,
         )
         return Comparison(self.measure.formula(self.impute_zero, self.idf), rules, self.max_neighbors or ALL)
 

@@ -73,10 +73,18 @@ class PackedRatings(Generic[AnyMatrix]):
         return replace(self, clusters={**self.clusters, step.output_col: Clusters(axis, rows.members, probes)})
 
     def compared(self, rating_col: str) -> str:
-        """The column that a step with this `ratingCol` compares: the first made from it, and so on, or else itself."""
+        """The column that a step with this `ratingCol` compares: the first made from it, and so on, or else itself.
+
+        If every rating is the same, as with clicks, centering leaves nothing. Then the ratings are compared instead.
+        """
         for name, derived in self.derived.items():
             if derived.source == rating_col:
                 rating_col = name
+        if rating_col in self.derived and self.matrix.summary.columns.overall.flat[0]:
+            overall = self.values(rating_col, 1).summary.columns.overall
+            if not overall.count[0] or overall.low[0] == overall.high[0] == 0:
+                log.info("Every rating is the same, so they are compared as they are, without the normalizer.")
+                return self.columns.ratingCol
         return rating_col
 
     def values(self, name: str, axis: int) -> AnyMatrix:

@@ -1,5 +1,6 @@
 """The steps of a recommender. Each holds one stage's Params, under the same names in snake case."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -20,6 +21,16 @@ def from_params(kind: type[Step], params: Mapping[str, Any], **given: Any) -> St
         if field.name in values and field.name not in given:
             choice = isinstance(field.type, type) and issubclass(field.type, StrEnum)
             given[field.name] = field.type(values[field.name]) if choice else values[field.name]  # type: ignore[operator]
+        # Counts size the kernels' buffers, and a saved model's reach them without the stages' checks.
+        value, least = given.get(field.name), 0 if field.name in ("seed", "min_support") else 1
+        if (
+            field.type in (int, int | None)
+            and value is not None
+            and not (isinstance(value, int) and least <= value < 2**63)
+        ):
+            raise ValueError(f"{field.name} is {value!r}")
+        if field.type in (float, float | None) and value is not None and not math.isfinite(value):
+            raise ValueError(f"{field.name} is {value!r}")
     return kind(**given)
 
 

@@ -11,11 +11,12 @@ from pyspark.sql import functions as F
 
 from r4tings.choices import ColdStartStrategy
 from r4tings.engine.columns import beside, check_same_ids, column
+from r4tings.engine.failures import naming_causes
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
-from r4tings.io.metadata import MODEL, read_metadata, write_metadata
+from r4tings.io.model_files import MODEL, Saved, load_saved, write_metadata
 from r4tings.io.publication import publishing
-from r4tings.io.stores import Store, store_at
+from r4tings.io.stores import Store, literal, store_at
 from r4tings.kernels.predict.explanation import explains_score
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.recipe import TABLES
@@ -163,12 +164,15 @@ class NeighborModel(ModelParams, Model):
 
     def saveParts(self, store: Store, folder: str) -> None:
         """Write the tables and the metadata into a new folder of `store`."""
+        matrices = dict(
+            zip(MODEL.parts, [self._ratings.matrix, *(table.matrix for table in self._tables)], strict=False)
+        )
         description = describe(self, stages=[describe(stage) for stage in self.stages])
         for name, frame in (
             {"ratings": rating_rows(self._ratings, rating_fields(self._ratings))} | self.tables
         ).items():
             frame.write.parquet(f"{store.uri}/{folder}/{name}")
-        write_metadata(store, folder, description, self._ratings.matrix.spark.version)
+        write_metadata(store, folder, description, self._ratings.matrix.spark.version, matrices)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         predictor, ids = self._predictor(None), self._chain.columns.ids
@@ -229,7 +233,7 @@ class _Writer(MLWriter):
 
     def save(self, path: str) -> None:
         store = store_at(str(path), self.sparkSession)
-        if MODEL.marker in store.names() and not self.shouldOverwrite:
+        if store.is_file(MODEL.marker) and not self.shouldOverwrite:
             raise R4tingsError(
                 f"There is already a model at {path}. To replace it, use write().overwrite().save(path)."
             )
@@ -239,10 +243,22 @@ class _Writer(MLWriter):
 
 class _Reader(MLReader[NeighborModel]):
     def load(self, path: str) -> NeighborModel:
-        store = store_at(str(path), self.sparkSession)
-        metadata = read_metadata(store, "NeighborModel")
-        chain = Chain.of([revive(stage) for stage in metadata["stages"]])
-        ratings, *tables = (store.table(self.sparkSession, name) for name in MODEL.parts[: 1 + len(chain.measurers)])
-        packed = PackedRatings(chain.columns, pack_strictly(ratings, chain.columns, None))
-        measured = [stage.packTable(table) for stage, table in zip(chain.measurers, tables, strict=True)]
-        return NeighborModel.of(chain, packed, measured, revive(metadata))
+        return load_saved(store_at(str(path), self.sparkSession), "NeighborModel", self._read)
+
+    def _read(self, saved: Saved) -> NeighborModel:
+        with saved.parsing():
+            chain, model = Chain.of([revive(stage) for stage in saved.metadata["stages"]]), revive(saved.metadata)
+        files, store = saved.files(len(chain.measurers)), saved.published.store
+
+        def rows(name: str) -> DataFrame:
+            return self.sparkSession.read.parquet(*(literal(f"{store.uri}/{file}") for file in files[name]))
+
+        with saved.reading("ratings"), naming_causes():
+            ratings = pack_strictly(rows("ratings"), chain.columns, None)
+        saved.check_rows("ratings", ratings)
+        tables = []
+        for name, stage in zip(TABLES, chain.measurers, strict=False):
+            with saved.reading(name), naming_causes():
+                tables.append(table := stage.packTable(rows(name)))
+            saved.check_table(name, table.matrix, ratings.comparing(table.axis))
+        return NeighborModel.of(chain, PackedRatings(chain.columns, ratings), tables, model)

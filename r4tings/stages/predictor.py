@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
+from r4tings.kernels.core.checksum import checksum
 from r4tings.kernels.predict.explanation import explains_score
 from r4tings.stages.params.predictor import PredictorParams
 from r4tings.stages.support import handoff
@@ -53,18 +54,26 @@ class NeighborPredictor(PredictorParams, Transformer):
             histories = pack_strictly(frame, ratings.columns, self.getNumBlocks())
         return Predictor(self.step(ratings.columns), ratings, tables, histories)
 
-    def answers(self, predictor: Predictor) -> DataFrame:
-        """What `transform` gives, once it is `bound`."""
+    def answers(self, predictor: Predictor, measured_here: bool = False) -> DataFrame:
+        """What `transform` gives, once it is `bound`. Ratings that were `measured_here` came down the Pipeline."""
         if not self.isSet("pairs"):
             return predictor.answers()
         if self.isSet("topN"):
             raise R4tingsError("pairs names the cells to predict and topN chooses them. Set only one of the two.")
-        return predictor.predictions(
-            predictor.cells(frame_of(self.getPairs(), predictor.ratings.matrix.spark, "pairs"))
-        )
+        ratings = predictor.ratings.matrix
+        cells = predictor.cells(frame_of(self.getPairs(), ratings.spark, "pairs"))
+        suspect = measured_here and not self.getForce() and cells.size == ratings.size
+        if suspect and checksum(cells, values=False) == checksum(ratings, values=False):
+            raise R4tingsError(
+                "The pairs to predict are the very ratings that the table was measured from. Such a Pipeline "
+                "learns nothing in fit, so fit(train).transform(test) measures test. To learn from train and predict "
+                "test, use NeighborRecommender(stages=[...]).fit(train).transform(test). If you do mean to predict the "
+                "ratings themselves, set force=true."
+            )
+        return predictor.predictions(cells)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        return self.answers(self._reading(dataset))
+        return self.answers(self._reading(dataset), not (self.isSet("ratings") or self.isSet("histories")))
 
     def _reading(self, table: DataFrame) -> Predictor:
         """Bound to the table in this DataFrame, and to the ratings that were given or that it was measured from."""

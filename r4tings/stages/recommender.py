@@ -9,7 +9,7 @@ from pyspark.ml.util import MLReader, MLWriter
 from pyspark.sql import DataFrame
 
 from r4tings.bundled import PRESETS
-from r4tings.io.metadata import read_metadata, write_metadata
+from r4tings.io.model_files import Saved, load_saved, write_metadata
 from r4tings.io.stores import store_at
 from r4tings.stages.measures.cosine import CosineSimilarityMeasurer
 from r4tings.stages.model import ModelParams, NeighborModel
@@ -50,7 +50,6 @@ class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
     def _fit(self, dataset: DataFrame) -> NeighborModel:  # type: ignore[override]
         chain = Chain.of(self.getStages(), self)
         ratings, _ = chain.read(dataset)
-        chain = chain.suited(ratings)
         model = NeighborModel.of(chain, ratings, fit_tables(chain.recipe, ratings))
         model._resetUid(self.uid)
         return model.setParams(**{name: value for name, value in self.chosen().items() if model.hasParam(name)})
@@ -72,12 +71,16 @@ class _Writer(MLWriter):
         self.metadata = describe(recommender, stages=[describe(stage) for stage in recommender.getStages()])
 
     def saveImpl(self, path: str) -> None:
-        write_metadata(store_at(path, self.sparkSession), "", self.metadata, self.sparkSession.version)
+        write_metadata(store_at(path, self.sparkSession), "", self.metadata, self.sparkSession.version, {})
 
 
 class _Reader(MLReader[NeighborRecommender]):
     def load(self, path: str) -> NeighborRecommender:
-        metadata = read_metadata(store_at(path, self.sparkSession), "NeighborRecommender")
-        recommender: NeighborRecommender = revive(metadata)
-        recommender.setStages([revive(stage) for stage in metadata["stages"]])
-        return recommender
+        return load_saved(store_at(path, self.sparkSession), "NeighborRecommender", _revived)
+
+
+def _revived(saved: Saved) -> NeighborRecommender:
+    with saved.parsing():
+        recommender: NeighborRecommender = revive(saved.metadata)
+        recommender.setStages([revive(stage) for stage in saved.metadata["stages"]])
+    return recommender

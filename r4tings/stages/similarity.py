@@ -42,6 +42,14 @@ class SimilarityMeasurer(Measurer):
     shrinkage: Option[float] = Option(0.0, checks.number(0), "λ: multiply by support / (support + λ).")
     setShrinkage, getShrinkage = Setter(shrinkage), Getter(shrinkage)
 
+    cutShrinkage: Option[float] = Option(
+        100.0,
+        checks.number(0),
+        "κ: with no significance or shrinkage, a co-rated maxNeighbors keeps the rows with the highest "
+        "similarity × support / (support + κ), since two ratings in common easily give a similarity of 1.",
+    )
+    setCutShrinkage, getCutShrinkage = Setter(cutShrinkage), Getter(cutShrinkage)
+
     @abstractmethod
     def terms(self, x: Value, y: Value) -> Sequence[Operand]:
         """What to sum, for one member's rating x and the other's y. The term 1 counts the entries."""

@@ -1,20 +1,31 @@
 """Refusing requests that cannot finish, before any of the work is done."""
 
+import pyarrow as pa
+
 from r4tings.errors import R4tingsError
 
-MOST_ROWS = 5e9
-"""Rows of one similarity table or one set of predictions."""
+LEAST_BYTES = 50e9
+BYTES_PER_RATING = 2_000
+"""A step may need this many bytes of scratch and output for each rating, and `LEAST_BYTES` in any case."""
 
 MOST_WORK = 1e15
 """Pairs of ratings compared for one table."""
 
+_TEXT_ID_BYTES = 32
 
-def check_rows(rows: float, what: str, remedy: str, force: bool) -> None:
-    """Raise if `rows` is past the limit."""
-    if rows > MOST_ROWS and not force:
+
+def id_bytes(kind: pa.DataType) -> int:
+    """About what an id of this type takes in a file or a shuffle."""
+    return _TEXT_ID_BYTES if pa.types.is_string(kind) else int(kind.byte_width)
+
+
+def check_bytes(size: float, ratings: float, what: str, remedy: str, force: bool) -> None:
+    """Raise if `what`, made from this many ratings, needs more bytes than the limit."""
+    limit = max(LEAST_BYTES, BYTES_PER_RATING * ratings)
+    if size > limit and not force:
         raise R4tingsError(
-            f"The {what} could have {rows:,.0f} rows; the limit is {MOST_ROWS:,.0f}. "
-            f"{remedy}, or set force=true to insist."
+            f"{what} would need up to {size / 1e9:,.0f} GB of scratch space and output; the limit for "
+            f"{ratings:,.0f} ratings is {limit / 1e9:,.0f} GB. {remedy}, or set force=true to insist."
         )
 
 

@@ -22,6 +22,8 @@ from r4tings.recipe.selection import Selection
 from r4tings.recipe.steps import Predicting
 from r4tings.steps import limits
 
+_PREDICTION_BYTES = 24
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -103,7 +105,9 @@ class Predictor:
             counts[axis] = prediction.asked.bounds.rows
         reachable = table.matrix.size * prediction.profile.members.ratings.max()
         rows = min(counts[0] * counts[1], counts[axis] * top if top else reachable)
-        limits.check_rows(rows, "predictions", "Set topN (10 is usual), pairs or ids", self.step.force)
+        size = rows * (_PREDICTION_BYTES + sum(map(limits.id_bytes, prediction.types)))
+        remedy = "Lower topN, or set ids" if top else "Set topN (10 is usual), pairs or ids"
+        limits.check_bytes(size, self.ratings.matrix.size, f"{rows:,.0f} predictions", remedy, self.step.force)
         return prediction.top(axis, top, counts[axis]) if top else prediction.unrated()
 
     def _asked(self, frame: DataFrame) -> BlockMatrix:

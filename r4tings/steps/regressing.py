@@ -9,6 +9,7 @@ from r4tings.engine.similarity import Vectors
 from r4tings.kernels.core.top_k import ALL
 from r4tings.recipe.measure import COSINE, Comparing
 from r4tings.recipe.steps import Regressing
+from r4tings.steps import limits
 from r4tings.steps.searching import compare_columns
 
 
@@ -17,6 +18,8 @@ def regress_columns(values: BlockMatrix, scope: Scope, step: Regressing) -> Bloc
     nearest = Comparing.plain(COSINE, step, impute_zero=True, max_neighbors=step.max_neighbors)
     candidates, summary = compare_columns(values, scope, nearest), values.summary
     products = candidates.size * min(step.max_neighbors, len(values.columns))
+    what = f"Regressing on {step.max_neighbors} candidates each"
+    limits.check_bytes(8 * products, summary.size, what, "Lower maxNeighbors", step.force)
     demand = Demand(2 * summary.row_pairs + summary.size, products)
     plan = Plan.make(summary.columns.count, Scope.everyone(len(values.columns)), demand, ALL, step.num_blocks)
     overall = summary.columns.overall

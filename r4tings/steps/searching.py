@@ -1,14 +1,13 @@
 """Planning a neighbor search within the limits, and running the one that sums over ratings."""
 
 import logging
-import warnings
 
 import numpy as np
 
 from r4tings.engine.block_matrix import BlockMatrix
 from r4tings.engine.planning import Demand, Plan, Scope
 from r4tings.engine.similarity import Vectors, find_neighbors
-from r4tings.errors import R4tingsWarning
+from r4tings.errors import R4tingsError
 from r4tings.kernels.core.arrays import Floats
 from r4tings.kernels.similarity.comparison import Search
 from r4tings.recipe.measure import Comparing
@@ -16,6 +15,7 @@ from r4tings.recipe.steps import Measuring
 from r4tings.steps import limits
 
 log = logging.getLogger("r4tings")
+_ENTRY_BYTES = 12
 
 
 def run_search(
@@ -28,9 +28,19 @@ def run_search(
     log.info(
         f"{len(sizes):,} {step.group}s: about {demand.work:,.0f} pairs of ratings to compare, at most {rows:,.0f} rows"
     )
-    limits.check_rows(rows, "similarity table", "Set maxNeighbors (100 is usual)", step.force)
+    # A row is shuffled, kept in a snapshot, and written with both its ids.
+    size, ratings = rows * (3 * _ENTRY_BYTES + 2 * limits.id_bytes(vectors.members.type)), vectors.matrix.size
+    remedy = "Lower maxNeighbors" if step.max_neighbors else "Set maxNeighbors (100 is usual)"
+    limits.check_bytes(size, ratings, f"A similarity table of {rows:,.0f} rows", remedy, step.force)
     limits.check_work(demand.work, step.force)
     plan = Plan.make(sizes, scope, demand, search.keep, step.num_blocks)
+    shuffled = _ENTRY_BYTES * sum(
+        sizes[batch].sum() * len(to) for batch, to in zip(plan.batches, plan.destinations(), strict=True)
+    )
+    remedy = "Lower numBlocks, or search within clusters (clusterCol)"
+    limits.check_bytes(
+        size + shuffled, ratings, f"Comparing {len(plan.batches):,} batches of {step.group}s", remedy, step.force
+    )
     return find_neighbors(vectors, plan, search, rows, step.num_blocks)
 
 
@@ -38,11 +48,9 @@ def compare_columns(values: BlockMatrix, scope: Scope, step: Comparing) -> Block
     """The table of a measure of sums, for the columns of `values`."""
     prepared, bounds = step.prepare(values), values.bounds
     if prepared.blank:
-        warnings.warn(
-            "Centering left nothing to compare, because the ratings are all the same within each "
-            "group. For such data, leave the normalizer out and use cosine or Jaccard with imputeZero.",
-            R4tingsWarning,
-            stacklevel=5,
+        raise R4tingsError(
+            "Centering left nothing to compare, because the ratings are all the same within each group. For such "
+            "data, leave the normalizer out and use cosine or Jaccard with imputeZero."
         )
     vectors = Vectors.columns_of(prepared, step.weights(prepared))
     return run_search(vectors, step.search(), np.maximum(bounds.columns.count, 1), bounds.row_pairs, scope, step)

@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import tomllib
 import zipfile
 
+import pyspark
 import pytest
 
 from benchmarks.cluster import SPARK_HOME, daemon, free_port, standalone, wait_for
@@ -18,6 +20,10 @@ from tests.support import FORMAT_1, ROOT
 BARE = {"PATH": "/usr/bin:/bin", "SPARK_LOCAL_IP": "127.0.0.1"} | {
     name: os.environ[name] for name in ("JAVA_HOME", "HOME") if name in os.environ
 }
+
+PORTABLE = [
+    f"tests/test_{name}.py" for name in ("contract", "pipeline", "handoff", "formats", "snapshots", "scale", "job")
+]
 
 
 def call(*command, **options):
@@ -114,34 +120,27 @@ def test_the_slim_install_serves_a_model(dist, tmp_path):
     assert float(call(slim / "bin/python", "-c", code, FORMAT_1 / "model", cwd=tmp_path)) == pytest.approx(1.9600040)
 
 
-def run_portable_tests(python, **env):
-    printed = call(
-        python,
-        "-m",
-        "pytest",
-        "-m",
-        "portable",
-        "tests/test_pipeline.py",
-        "tests/test_job.py",
-        "tests/test_snapshots.py",
-        "tests/test_scale.py",
-        cwd=ROOT,
-        env=os.environ | env,
-    )
-    assert int(re.search(r"(\d+) passed", printed)[1]) >= 10
+def run_contract_suite(python, **env):
+    """What must hold on every Spark: the contract of the stages, and every test that is marked portable."""
+    printed = call(python, "-m", "pytest", "-m", "portable", *PORTABLE, cwd=ROOT, env=os.environ | env)
+    assert int(re.search(r"(\d+) passed", printed)[1]) >= 100
 
 
-def test_spark_3_5_with_the_oldest_dependencies(tmp_path):
-    oldest = [
-        "pyspark==3.5.*",
-        "pyarrow==17.*",
-        "pandas==2.2.*",
-        "numpy==1.26.*",
-        "numba==0.60.*",
-        "threadpoolctl==3.1.*",
-    ]
-    python = environment(tmp_path / "env", *oldest, "pytest", "chispa", "hypothesis", "--editable", ROOT) / "bin/python"
-    run_portable_tests(python)
+def floors():
+    """The lowest version of each dependency that pyproject.toml allows, as pins."""
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    return dict(found.groups() for line in dependencies if (found := re.match(r"([\w-]+)>=([\d.]+)", line)))
+
+
+@pytest.mark.parametrize("newest_spark", [False, True])
+def test_the_oldest_dependencies_on_the_oldest_and_the_newest_spark(tmp_path, newest_spark):
+    versions = floors() | ({"pyspark": pyspark.__version__} if newest_spark else {})
+    pins = [f"{name}=={version}" for name, version in versions.items()]
+    python = environment(tmp_path / "env", *pins, "pytest", "chispa", "hypothesis", "--editable", ROOT) / "bin/python"
+    if newest_spark:
+        assert "Predictions" in call(python, "-m", "r4tings", "run", cwd=tmp_path, env=BARE)
+    else:
+        run_contract_suite(python)
 
 
 def test_spark_connect(tmp_path, monkeypatch):
@@ -164,4 +163,4 @@ def test_spark_connect(tmp_path, monkeypatch):
         [*server, *(f"--conf={key}={value}" for key, value in settings.items())], tmp_path / "server.log", os.environ
     ):
         wait_for(tmp_path / "server.log", "Spark Connect server started")
-        run_portable_tests(sys.executable, SPARK_REMOTE=f"sc://127.0.0.1:{port}")
+        run_contract_suite(sys.executable, SPARK_REMOTE=f"sc://127.0.0.1:{port}")

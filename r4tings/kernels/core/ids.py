@@ -95,7 +95,11 @@ def hashes(ids: Ids) -> Array:
         bits = np.frombuffer(whole.buffers()[1], np.uint64)[2 * whole.offset :: 2][: len(ids)]
     else:
         bits = ids.to_numpy().astype(np.uint64)
-    # SplitMix64's finalizer.
+    return mixed(bits)
+
+
+def mixed(bits: Array) -> Array:
+    """Each 64-bit number scrambled, so that every bit depends on all the others (SplitMix64's finalizer)."""
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.asarray(bits ^ bits >> np.uint64(31))

@@ -1,6 +1,8 @@
 """Compiling kernels, and keeping them compiled."""
 
 import hashlib
+import os
+import tempfile
 import types
 from collections.abc import Callable
 from importlib import resources
@@ -35,8 +37,12 @@ def kernel(function: Function, variant: str = "") -> Function:
     named = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     named.__qualname__ = f"{function.__name__}_{_SOURCES}{variant}"
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(named))
-    except RuntimeError:
+        compiled = numba.njit(cache=True, **_OPTIONS)(named)
+        # For a module in a zip, Numba would find out only at the first call that it cannot write.
+        os.makedirs(folder := compiled.stats.cache_path, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return cast(Function, compiled)
+    except (RuntimeError, OSError):
         return cast(Function, numba.njit(**_OPTIONS)(named))
 
 

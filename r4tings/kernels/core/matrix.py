@@ -83,6 +83,8 @@ class Matrix(ABC):
         """The same entries under the codes of `columns`, which must hold all of this matrix's."""
         places = lookup(self.columns, columns)
         moves = None if (places == np.arange(len(places))).all() else places
+        if (places < 0).any():
+            raise ValueError("A column of the matrix is not among those given.")
         wider = self.changed(lambda block: block._replace(entries=block.entries.recode(None, moves)))
         wider.columns, wider._bounds = columns, None
         return wider
@@ -125,7 +127,7 @@ class MemoryMatrix(Matrix):
         return combine([visit(self.block)])
 
     def changed(self, change: Callable[[Block], Block], reads_extra: bool = False) -> Self:
-        return type(self)(change(self.block), self.columns, self.row_axis, self.bounds)
+        return type(self)(change(self.block), self.columns, self.row_axis, self._bounds or vars(self).get("summary"))
 
     @cached_property
     def transposed(self) -> Self:

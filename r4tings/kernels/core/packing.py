@@ -11,11 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from r4tings.errors import R4tingsError
 from r4tings.kernels.core.arrays import Array, Codes, Floats, Mask, codes, compacted, groups, offsets
 from r4tings.kernels.core.faults import Fault, Faults
 from r4tings.kernels.core.ids import Ids, ascending, hashes, homes, inverse, pool
 from r4tings.kernels.core.matrix import Block, MemoryMatrix, rearranged
 from r4tings.kernels.core.sparse import Sparse, from_cells, stack
+
+LARGEST = 1e50
+"""The largest size of a value. A measure multiplies sums of squares, which must not overflow."""
 
 
 class Piece(NamedTuple):
@@ -69,6 +73,9 @@ def numbers(column: Any, labels: Sequence[str]) -> Any:
 
 def encode(chunk: pa.Table, encoding: Encoding, faults: Faults) -> Piece:
     """A chunk of input rows as a piece, in the order of its row ids' hashes. What is wrong goes into `faults`."""
+    for axis in (0, 1):
+        if pa.types.is_floating(chunk.column(axis).type):
+            chunk = chunk.set_column(axis, chunk.column_names[axis], _whole(chunk.column(axis)))
     if chunk.column(0).null_count or chunk.column(1).null_count:
         nameless = pc.or_(chunk.column(0).is_null(), chunk.column(1).is_null())
         faults.note_rows(Fault.NULL_ID, chunk.select(range(2 + encoding.valued)).filter(nameless))
@@ -104,9 +111,31 @@ def assemble(pieces: Sequence[Piece], types: Sequence[pa.DataType]) -> Piece:
 
 def in_memory(rows: pa.Table, labels: Sequence[str] = ()) -> MemoryMatrix:
     """Clean rows of (row id, column id[, value[, extra columns...]]) as a matrix in this process."""
-    types = rows.schema.types[:2]
-    piece = assemble([encode(rows, Encoding(types, rows.num_columns > 2, labels), Faults())], types)
+    faults, types = Faults(), [id_type(kind) for kind in rows.schema.types[:2]]
+    piece = assemble([encode(rows, Encoding(types, rows.num_columns > 2, labels), faults)], types)
+    if faults.counts or piece.repeats().any():
+        raise R4tingsError("Some rows repeat a pair, or lack an id or a finite value.")
     return MemoryMatrix(Block(0, piece.ids[0], piece.entries, piece.extra), piece.ids[1])
+
+
+def id_type(kind: pa.DataType) -> pa.DataType:
+    """The type in which ids of this type are held. Floats must be whole numbers, as `StringIndexer`'s are."""
+    return pa.int64() if pa.types.is_floating(kind) else kind
+
+
+def _whole(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of float ids as integers. NaN is no id."""
+    column = pc.if_else(pc.is_nan(column), None, column)
+    exact = 2**24 if pa.types.is_float32(column.type) else 2**53
+    wrong = column.filter(
+        pc.or_(pc.not_equal(pc.floor(column), column), pc.greater_equal(pc.abs(column), float(exact)))
+    )
+    if len(wrong):
+        raise R4tingsError(
+            f"The id {wrong[0].as_py()!r} is a float that is not a whole number, or may have lost digits. "
+            "Give ids as integers or strings."
+        )
+    return column.cast(pa.int64(), safe=False)
 
 
 def _coded(column: pa.ChunkedArray, kind: pa.DataType, order_of: Callable[[Ids], Codes]) -> tuple[Ids, Codes]:
@@ -121,6 +150,10 @@ def _values(chunk: pa.Table, labels: Sequence[str], faults: Faults) -> Floats:
     """The third column as doubles, with NaN wherever it is unusable."""
     values: Floats = numbers(chunk.column(2), labels).to_numpy()
     finite = np.isfinite(values)
+    if (largest := max(values.max(initial=0, where=finite), -values.min(initial=0, where=finite))) > LARGEST:
+        raise R4tingsError(
+            f"A value of size {largest:g} is past the limit of {LARGEST:g}. Correct it, or scale the column."
+        )
     if finite.all():
         return values
     unusable = chunk.select(range(3)).filter(~finite)

@@ -15,8 +15,6 @@ from r4tings.kernels.core.top_k import best
 from r4tings.kernels.core.top_products import Candidates
 from r4tings.kernels.predict.settings import Settings
 
-TRUST_SHRINKAGE = 100
-
 
 class Neighbors:
     """`table` has a row for every member, with its neighbors most similar first.
@@ -63,13 +61,12 @@ class Neighbors:
         rows, counts = self.witnesses, np.maximum(self._counts, 1)
         if self.learned is not None:
             return rows._replace(values=self.learned, support=NO_SUPPORT)
-        trust = np.repeat((counts / counts.max()) ** 0.25, rows.lengths)
+        trust = np.repeat((counts / counts.max()) ** self._settings.trust_exponent, rows.lengths)
         if len(rows.support):
             scale = 1 / np.sqrt(counts)
             overlap = rows.support * np.repeat(scale, rows.lengths) * scale[rows.columns]
-            trust *= np.where(
-                rows.support < 0, 1, np.minimum(overlap, 1) * (rows.support / (rows.support + TRUST_SHRINKAGE))
-            )
+            shrunk = rows.support / np.maximum(abs(rows.support) + self._settings.trust_shrinkage, 1e-300)
+            trust *= np.where(rows.support < 0, 1, np.minimum(overlap, 1) * shrunk)
         return rows._replace(values=rows.values * trust, support=NO_SUPPORT)
 
     @cached_property

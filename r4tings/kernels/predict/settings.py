@@ -20,6 +20,8 @@ class Settings:
     cold_start_strategy: ColdStartStrategy
     rank_by: RankBy
     idf: bool
+    trust_shrinkage: float = 100.0
+    trust_exponent: float = 0.25
 
     def __post_init__(self) -> None:
         if self.min_neighbors > self.k:

@@ -89,6 +89,13 @@ def snap(value: Value, scale: Operand) -> Value:
     return if_less(abs(value), ROUNDING * scale, 0, value)
 
 
+def is_always_finite(node: Node) -> bool:
+    """Whether a tree is finite wherever its variables are: it divides by nothing and takes no root."""
+    if not isinstance(node, tuple):
+        return isinstance(node, str) or bool(np.isfinite(node))
+    return node[0] not in ("divide", "sqrt") and all(map(is_always_finite, node[1:]))
+
+
 def node_of(operand: Operand) -> Node:
     """The tree of a value or of a plain number."""
     return operand.node if isinstance(operand, Value) else float(operand)

@@ -1,7 +1,7 @@
 """From a measure's two functions to the programs that the traversal runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,15 @@ from r4tings.kernels.simd.expression import (
     Value,
     evaluate,
     if_less,
+    is_always_finite,
     minimum,
     node_of,
-    snap,
     substitute,
 )
 
 X, Y, BOTH, WEIGHT = Value("x"), Value("y"), Value("both"), Value("weight")
+_CANCELLATION = 1e-5
+"""A sum that is no more than this share of the totals behind it has lost too many digits to be trusted."""
 
 
 class Rules(NamedTuple):
@@ -48,6 +50,8 @@ class Formula:
     terms: tuple[Node, ...]
     totals: tuple[Node, ...]
     similarity: Node
+    doubt: Node = 0.0
+    direct: "Formula | None" = None
 
     @staticmethod
     def trace(
@@ -56,44 +60,61 @@ class Formula:
         impute_zero: bool,
         weighted: bool,
     ) -> "Formula":
-        """Record a measure. Only ratings in common are ever visited, so with `impute_zero` a sum is
-        each side's total as if it shared nothing, plus a correction for each rating in common.
+        """Record a measure. Only ratings in common are visited, so with `impute_zero` a sum is each side's total
+        as if it shared nothing, plus a correction for each rating in common.
+
+        Where the correction nearly cancels the totals, rounding can swallow the sum. Then `doubt` is 1, and the pair
+        is summed again by the formula `direct`, over every entry that either side has.
         """
         _check_symmetry(terms, close)
         weight = WEIGHT if weighted else Value(1.0)
         summed: list[Node] = [BOTH.node]
         totals: list[Node] = []
+        doubt = Value(0.0)
 
         def shared(term: Value) -> Value:
-            # x is 0 where that member has no rating; a term that survives this needs the mask.
-            masked = term if substitute(term, x=0).node == 0 else BOTH * term
-            if isinstance(term.node, float) and not weighted:
-                return term * Value("s0")
-            return _slot("s", summed, masked * weight)
+            # In a SIMD lane, x is 0 where that member has no rating. A term that need not then be 0 is masked.
+            if isinstance(term.node, float):
+                return _slot("s", summed, BOTH * term * weight) if weighted else term * Value("s0")
+            vanishes = substitute(term, x=0).node == 0 and is_always_finite(term.node)
+            return _slot("s", summed, (term if vanishes else if_less(0, BOTH, term, 0)) * weight)
 
         def over_compared(term: Value) -> Value:
+            nonlocal doubt
             if not impute_zero:
                 return shared(term)
             only_x, only_y = substitute(term, y=0), substitute(term, x=0)
             alone = _slot("a", totals, only_x * weight) + _slot("b", totals, substitute(only_y, y=X) * weight)
             correction = shared(term - only_x - only_y)
-            if 0 in (alone.node, correction.node):
-                return alone + correction
-            return snap(alone + correction, abs(alone))
+            if 0 not in (alone.node, correction.node) and not isinstance(term.node, float):
+                doubt = if_less(_CANCELLATION * abs(alone), abs(alone + correction), doubt, 1)
+            return alone + correction
 
-        similarity = close(*(over_compared(Value(node_of(term))) for term in terms(X, Y)))
-        return Formula(tuple(summed), tuple(totals), node_of(similarity))
+        traced = [Value(node_of(term)) for term in terms(X, Y)]
+        similarity = close(*map(over_compared, traced))
+        formula = Formula(tuple(summed), tuple(totals), node_of(similarity))
+        if doubt.node == 0:
+            return formula
+        sums = (Value(f"s{n + 1}") for n in range(len(traced)))
+        direct = Formula((0.0, *((term * weight).node for term in traced)), (), node_of(close(*sums)))
+        return replace(formula, doubt=doubt.node, direct=direct)
 
     @property
     def results(self) -> tuple[Node, Node, Node]:
-        """The key that orders a pair (NaN if it has no row), its stored value and its support."""
+        """The key that orders a pair, its stored value and its support.
+
+        The key is NaN if the pair has no row, and infinite if it has to be summed again.
+        """
         support = Value("s0")
         rules = Rules(*(Value(f"r{n}") for n in range(len(Rules._fields))))  # type: ignore[arg-type]
         weight = minimum(support, rules.significance) * support / ((support + rules.shrinkage) * rules.significance)
         value = if_less(support, rules.min_support, 0, Value(self.similarity) * weight)
         key = if_less(0, support, value * (support / (support + rules.cut)), np.nan)
         key = if_less(rules.min_similarity + TIE * abs(rules.min_similarity), value, key, np.nan)
-        return if_less(value, np.inf, key, np.nan).node, value.node, support.node
+        key = if_less(value, np.inf, key, np.nan)
+        if self.direct:
+            key = if_less(0, Value(self.doubt) * support, np.inf, key)
+        return key.node, value.node, support.node
 
 
 def _slot(prefix: str, slots: list[Node], term: Value) -> Value:

@@ -108,6 +108,7 @@ class Comparison(Search):
 
     def _walk(self, own: Side, other: Side, first: Codes, reach: Floats, shift: int, weights: Floats) -> None:
         terms, results = self.formula.terms, self.formula.results
+        direct = self.formula.direct and Program(1, self.formula.direct.terms, self.formula.direct.results)
         lanes = 16 if len(terms) <= 3 else 8  # what fits in sixteen 256-bit registers
         head = _worth_pulling(other, first, reach, lanes)
         if head < len(own.codes) and first[head] < len(other.codes):
@@ -118,6 +119,7 @@ class Comparison(Search):
             _run(
                 traversal.push,
                 Program(1, terms, results),
+                direct,
                 own,
                 other,
                 raters,
@@ -132,6 +134,7 @@ class Comparison(Search):
             _run(
                 traversal.pull,
                 Program(lanes, terms, results),
+                direct,
                 own,
                 other,
                 first,
@@ -152,6 +155,7 @@ class Comparison(Search):
             vectors,
             np.empty(3 * lanes),
             np.empty(partners + 1, np.int32),
+            np.empty(3 + len(self.formula.direct.terms) if self.formula.direct else 0),
         )
 
 
@@ -171,5 +175,5 @@ def _compiled(loop: Callable[..., None], digest: str) -> Callable[..., None]:
     return kernel(loop, digest)
 
 
-def _run(loop: Callable[..., None], program: Program, *args: Any) -> None:
-    _compiled(loop, program.digest)(program, *args)
+def _run(loop: Callable[..., None], *args: Any) -> None:
+    _compiled(loop, "".join(arg.digest for arg in args if isinstance(arg, Program)))(*args)

@@ -8,6 +8,8 @@ each walks only the partners that it meets. Both add the same terms and close wi
 
 from typing import NamedTuple
 
+import numpy as np
+
 from r4tings.kernels.core.arrays import Codes, Floats
 from r4tings.kernels.core.jit import helper, span, unsigned
 from r4tings.kernels.core.sparse import Sparse
@@ -47,6 +49,7 @@ class Scratch(NamedTuple):
     lanes: Floats
     results: Floats
     touched: Codes
+    direct: Floats
 
 
 def add_totals(program: Program, ratings: Sparse, weights: Floats, totals: Floats) -> None:
@@ -60,6 +63,7 @@ def add_totals(program: Program, ratings: Sparse, weights: Floats, totals: Float
 
 def pull(
     program: Program,
+    direct: Program | None,
     own: Side,
     other: Side,
     first: Codes,
@@ -101,6 +105,10 @@ def pull(
                 lane = 0
                 while reached and lane < count:
                     if reached & 1 and partner >= first[tile + lane]:
+                        if direct is not None:
+                            _settle_doubt(
+                                direct, own, tile + lane, other, partner, lane, width, weights, rules, scratch
+                            )
                         _offer_pair(own, tile + lane, other, partner, lane, width, scratch)
                     reached >>= 1
                     lane += 1
@@ -109,6 +117,7 @@ def pull(
 
 def push(
     program: Program,
+    direct: Program | None,
     own: Side,
     other: Side,
     raters: Sparse,
@@ -150,6 +159,8 @@ def push(
             if close(
                 program, sums, scratch.lanes, other.totals, at, rules, other.lists.floor[partner], scratch.results
             ):
+                if direct is not None:
+                    _settle_doubt(direct, own, target, other, partner, 0, 1, weights, rules, scratch)
                 _offer_pair(own, target, other, partner, 0, 1, scratch)
 
 
@@ -167,6 +178,39 @@ def _lay_out(ratings: Sparse, row: int, count: int, width: int, within: int, pan
         for at in span(ratings.indptr, row + lane):
             # Adding zero turns a rating of -0.0 into 0.0, which is not ABSENT.
             panel[(ratings.columns[at] & within) * width + lane] = ABSENT if erase else ratings.values[at] + 0.0
+
+
+@helper
+def _settle_doubt(
+    direct: Program,
+    own: Side,
+    target: int,
+    other: Side,
+    partner: int,
+    lane: int,
+    width: int,
+    weights: Floats,
+    rules: Rules,
+    scratch: Scratch,
+) -> None:
+    """If a pair's key is infinite, replace its results by those of summing over every entry that either side has."""
+    if scratch.results[lane] != np.inf:
+        return
+    xs, ys, spare, sums = own.ratings, other.ratings, scratch.direct, no_sums(direct)
+    for segment in range(len(xs.rows) // len(own.codes)):
+        x_row, y_row = segment * len(own.codes) + target, segment * len(other.codes) + partner
+        x, y = xs.indptr[x_row], ys.indptr[y_row]
+        while x < xs.indptr[x_row + 1] or y < ys.indptr[y_row + 1]:
+            x_column = xs.columns[x] if x < xs.indptr[x_row + 1] else len(weights)
+            y_column = ys.columns[y] if y < ys.indptr[y_row + 1] else len(weights)
+            column = min(x_column, y_column)
+            spare[0] = xs.values[x] if x_column == column else 0.0
+            sums = add_terms(direct, sums, spare, 0, ys.values[y] if y_column == column else 0.0, weights[column])
+            x, y = x + (x_column == column), y + (y_column == column)
+    store_sums(direct, spare, 0, sums)
+    spare[0] = scratch.results[2 * width + lane]
+    close(direct, load_sums(direct, spare, 0), scratch.lanes, scratch.lanes, 0, rules, 0.0, spare)
+    scratch.results[lane], scratch.results[width + lane] = spare[0], spare[1]
 
 
 @helper

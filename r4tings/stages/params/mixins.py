@@ -83,7 +83,11 @@ class HasBiases(Configurable):
 class HasForce(Configurable):
     """The way past the size limits."""
 
-    force: Option[bool] = Option(False, checks.flag, "Run even if the estimated work or output is past the limits.")
+    force: Option[bool] = Option(
+        False,
+        checks.flag,
+        "Run even if the estimated work or output is past the limits, or the pairs are the ratings themselves.",
+    )
     setForce, getForce = Setter(force), Getter(force)
 
 

@@ -107,6 +107,18 @@ class PredictorParams(HasGroup, HasBiases, HasBlocks, HasForce):
     )
     setIdf, getIdf = Setter(idf), Getter(idf)
 
+    trustShrinkage: Option[float] = Option(
+        100.0, checks.number(0), "τ: in a list's score, a similarity is trusted by support / (support + τ)."
+    )
+    setTrustShrinkage, getTrustShrinkage = Setter(trustShrinkage), Getter(trustShrinkage)
+
+    trustExponent: Option[float] = Option(
+        0.25,
+        checks.number(0, most=10),
+        "It is also trusted by (the member's ratings / the most that any has) to this power.",
+    )
+    setTrustExponent, getTrustExponent = Setter(trustExponent), Getter(trustExponent)
+
     allowedItems: Option[IdList] = Option(None, checks.id_list, "Only these items are answered for or recommended.")
     setAllowedItems, getAllowedItems = ListSetter(allowedItems), Getter(allowedItems)
 

@@ -1,13 +1,11 @@
 """The stages of a recommender, made to agree on their columns, and the recipe that they stand for."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from pyspark.sql import DataFrame
 
-from r4tings.choices import NormalizationMethod
 from r4tings.engine.columns import check_ids, type_of
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
@@ -24,8 +22,6 @@ from r4tings.stages.support.handoff import Ratings
 from r4tings.stages.support.notes import sources
 from r4tings.stages.unified import UnifiedPredictor
 from r4tings.steps.cleaning import clean, pack_strictly
-
-log = logging.getLogger("r4tings")
 
 
 @dataclass(frozen=True)
@@ -113,11 +109,3 @@ class Chain:
         if name in (None, own):
             return tables
         return [self.measurers[0].packTable(handoff.table_out(tables[0], own, ratings), name), *tables[1:]]
-
-    def suited(self, ratings: Ratings) -> "Chain":
-        """Without a baseline normalizer if the ratings are all the same, of which it would leave only zeros."""
-        kept = [stage for stage in self.preparing if stage.chosen().get("method") != NormalizationMethod.BASELINE]
-        if len(kept) == len(self.preparing) or not ratings.matrix.summary.columns.overall.flat[0]:
-            return self
-        log.info("Every rating is the same, so they are compared as they are, without the normalizer.")
-        return replace(self, preparing=kept)
