@@ -13,7 +13,7 @@ from benchmarks.timing import Timed, median_of, show, timed
 from benchmarks.workloads import COSINE, PLAIN, WORK, chained, data, job, read, save
 from r4tings import NeighborModel, NeighborRecommender, OnlineModel, RatingNormalizer
 from r4tings.cli import main
-from r4tings.job.config import MEASURES, Config
+from r4tings.stages.support.config import MEASURES, Config
 
 
 def variants() -> None:

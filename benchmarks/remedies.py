@@ -54,7 +54,7 @@ def remedies(shape: str = "20m") -> None:
         )
         show(f"{shape} users, {name}", run, ("exact", exact[0]), note)
         points[name] = [(run.seconds, error)]
-    (WORK / "choosing.svg").write_text(chart(points, "seconds to make the table", "RMSE"))
+    (WORK / "choosing.svg").write_text(chart(points, "seconds to make the table", "RMSE") or "")
 
 
 def _quality(table: DataFrame, train: DataFrame, test: DataFrame) -> tuple[float, float]:

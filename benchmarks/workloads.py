@@ -18,12 +18,12 @@ from pyspark.sql import DataFrame
 import r4tings.synthetic as synthetic
 from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, spark_session
 from r4tings.engine.planning import Demand, Plan, Scope
-from r4tings.job.config import Config
 from r4tings.job.run import run
 from r4tings.kernels.core.matrix import MemoryMatrix
 from r4tings.kernels.core.sparse import Sparse, stack
 from r4tings.kernels.similarity.comparison import Members
 from r4tings.recipe.measure import Comparing
+from r4tings.stages.support.config import Config
 
 WORK = Path(__file__).parent / "work"
 OUTPUT = WORK / "r4tings"

@@ -9,6 +9,7 @@ from r4tings.choices import LatentMethod as LatentMethod
 from r4tings.choices import Means as Means
 from r4tings.choices import NormalizationMethod as NormalizationMethod
 from r4tings.choices import RankBy as RankBy
+from r4tings.choices import Repeats as Repeats
 from r4tings.choices import WeightedAverage as WeightedAverage
 from r4tings.errors import R4tingsError as R4tingsError
 from r4tings.errors import R4tingsWarning as R4tingsWarning
@@ -39,6 +40,7 @@ from r4tings.stages.measures.extended_jaccard import (
 )
 from r4tings.stages.measures.jaccard import JaccardSimilarityMeasurer as JaccardSimilarityMeasurer
 from r4tings.stages.measures.latent import LatentSimilarityMeasurer as LatentSimilarityMeasurer
+from r4tings.stages.measures.learned import LearnedSimilarityMeasurer as LearnedSimilarityMeasurer
 from r4tings.stages.measures.manhattan import ManhattanSimilarityMeasurer as ManhattanSimilarityMeasurer
 from r4tings.stages.measures.mean_squared_difference import (
     MeanSquaredDifferenceSimilarityMeasurer as MeanSquaredDifferenceSimilarityMeasurer,

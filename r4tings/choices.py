@@ -28,6 +28,15 @@ class NormalizationMethod(StrEnum):
     BINARY_THRESHOLD = auto()
 
 
+class Repeats(StrEnum):
+    """How the rows of one user and item become one."""
+
+    LATEST = auto()
+    MEAN = auto()
+    SUM = auto()
+    MAX = auto()
+
+
 class Means(StrEnum):
     """Which ratings Pearson's means are taken over."""
 

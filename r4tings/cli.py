@@ -17,7 +17,11 @@ _INPUT_FLAGS: dict[str, dict[str, Any]] = {
     "userCol": {"metavar": "NAME", "help": "the user column, by name or position from 1"},
     "itemCol": {"metavar": "NAME", "help": "the item column"},
     "ratingCol": {"metavar": "NAME", "help": "the rating column"},
-    "timestampCol": {"metavar": "NAME", "help": "the time column, which settles repeated pairs"},
+    "strengthCol": {"metavar": "NAME", "help": "no ratings, but a column of plays, hours or quantities, which add up"},
+    "eventCol": {"metavar": "NAME", "help": "no ratings, but a column of kinds of event"},
+    "eventWeights": {"metavar": "A=1,B=5", "help": "the strength of each kind of event"},
+    "missing": {"metavar": "VALUE", "type": float, "help": "a value that means seen but not rated, such as -1"},
+    "timestampCol": {"metavar": "NAME", "help": "the time column, for repeated pairs, half-lives and splits"},
     "implicit": {"action": "store_true", "help": "no ratings: every row is a click or a purchase"},
     "labels": {
         "metavar": "A,B,C",
@@ -76,8 +80,13 @@ def _dispatch(args: argparse.Namespace) -> None:
     # Imported here so that --help and generate need not wait for Spark.
     from r4tings.engine.failures import naming_causes
     from r4tings.job import commands
+    from r4tings.stages.support.config import event_weights
 
     flags = {f"input.{name}": value for name in _INPUT_FLAGS if (value := getattr(args, name, None)) is not None}
+    if "input.eventWeights" in flags:
+        flags["input.eventWeights"] = event_weights(flags["input.eventWeights"])
+    if getattr(args, "half_life", None):
+        flags["predictor.halfLife"] = args.half_life
     with naming_causes():
         getattr(commands, args.command)(args, flags)
 
@@ -118,20 +127,25 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="TABLE.KEY=A,B",
-        help="values to try; repeatable (default: shrinkage and k)",
+        help="values to try; repeatable (default: what matters for the config)",
     )
     tune.add_argument("--metric", default="ndcg", help="what to optimize (default: ndcg)")
     tune.add_argument("--best", type=Path, default=Path("best.toml"), metavar="FILE", help="default: best.toml")
     for scoring in (evaluate, tune):
         scoring.add_argument("--split", choices=("random", "user", "time"), default="user", help="default: user")
         scoring.add_argument("--test-fraction", type=float, default=0.2, metavar="F", help="default: 0.2")
+        scoring.add_argument("--split-at", metavar="DATE", help="test on the rows from this date or time on")
+        scoring.add_argument("--last", type=int, metavar="K", help="test on each user's last K rows")
         scoring.add_argument("--test", metavar="PATH", help="test on these ratings instead of splitting")
         scoring.add_argument("--seed", type=int, default=0)
         scoring.add_argument(
             "--top", type=int, default=10, metavar="N", help="length of the lists scored (default: 10)"
         )
         scoring.add_argument(
-            "--relevant", type=float, metavar="R", help="lowest relevant rating (default: 3/4 up the range)"
+            "--relevant",
+            type=float,
+            metavar="R",
+            help="lowest relevant rating (default: 3/4 up a rating scale; else all)",
         )
         scoring.add_argument(
             "--report", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
@@ -160,6 +174,7 @@ def _add_ratings(parser: argparse.ArgumentParser, required: bool, several_config
     parser.add_argument(
         "--set", action="append", default=[], metavar="TABLE.KEY=VALUE", help="edit the config; repeatable"
     )
+    parser.add_argument("--half-life", metavar="30d", help="the age at which a row counts half in lists")
     reading = parser.add_argument_group("reading ratings (worked out from the file unless given)")
     for name, options in _INPUT_FLAGS.items():
         reading.add_argument("--" + re.sub("(?=[A-Z])", "-", name).lower(), dest=name, default=None, **options)

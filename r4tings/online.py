@@ -15,22 +15,24 @@ from r4tings.choices import ColdStartStrategy, WeightedAverage
 from r4tings.errors import R4tingsError
 from r4tings.io.model_files import Saved, load_saved
 from r4tings.io.stores import store_at
-from r4tings.kernels.core.arrays import Codes, Mask, codes
+from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes
 from r4tings.kernels.core.ids import SIDES, common_type, extended, listed, pool
-from r4tings.kernels.core.matrix import Block, MemoryMatrix
+from r4tings.kernels.core.matrix import SECONDS, Block, MemoryMatrix
 from r4tings.kernels.core.packing import in_memory
 from r4tings.kernels.core.sparse import Sparse
+from r4tings.kernels.normalize.preference import times_of
 from r4tings.kernels.predict.explanation import explain, explains_score
 from r4tings.kernels.predict.neighborhood import Neighborhood, Source
 from r4tings.kernels.predict.neighbors import Neighbors, extra_columns, table_block
-from r4tings.kernels.predict.profile import MemberProfile
 from r4tings.kernels.rank import ranking
 from r4tings.kernels.rank.results import Decoder
 from r4tings.recipe.histories import History, read_history, remeasured, several
+from r4tings.recipe.measure import Learning
+from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.recipe import Recipe
 from r4tings.recipe.saved import saved_recipe
 from r4tings.recipe.selection import Selection
-from r4tings.recipe.steps import Measuring, Regressing
+from r4tings.recipe.steps import Measuring, RatingColumns, Regressing
 
 Result = list[dict[str, Any]]
 
@@ -48,7 +50,8 @@ class OnlineModel:
     """A saved `NeighborModel` in this process's memory. Its answers are the batch's, as lists of dicts.
 
     Each method takes a fitted `user`, or a `history` that stands for all of some user's ratings.
-    An unknown user gets the fallback. It is safe to share between threads.
+    A history counts as of now, so it does not decay. An unknown user gets the fallback.
+    It is safe to share between threads.
 
     >>> NeighborRecommender().fit(ratings).save("model")
     >>> [row["item"] for row in OnlineModel.load("model").recommend(history={"i1": 5, "i2": 3}, n=1)]
@@ -62,9 +65,11 @@ class OnlineModel:
         self._recipe, self._ratings, self._measurer, step = recipe, ratings, measurer, recipe.predicting
         self._axis, self._settings = recipe.measurings[0].group.axis, step.settings
         matrix, ids = ratings.comparing(self._axis), (ratings.block.ids, ratings.columns)
+        packed = PackedRatings(recipe.columns, ratings, timed=ratings.timed)
+        profile = packed.profile(self._axis, step, isinstance(recipe.measurings[0], Learning))
         # One more code on each axis stands for any id that the model does not know.
-        self._profile = MemberProfile.fit(matrix, step.bias_damping, step.bias_passes).padded(len(matrix.columns) + 1)
-        self._rows = matrix.block.entries.padded(len(matrix.block.ids) + 1)
+        self._profile = profile.padded(len(matrix.columns) + 1)
+        self._rows, self._times = matrix.block.entries.padded(len(matrix.block.ids) + 1), times_of(matrix.block)
         padded = [pa.concat_arrays([side, pa.nulls(1, side.type)]) for side in ids]
         self._neighbors = Neighbors.of([table], padded[self._axis], self._profile.members.ratings, step.settings)
         self._codes = [{one: code for code, one in enumerate(side.to_pylist())} for side in ids]
@@ -101,7 +106,7 @@ class OnlineModel:
             with saved.reading(name):
                 rows[name] = pa.concat_tables(parts)
         with saved.reading("ratings"):
-            ratings = in_memory(rows["ratings"].select(recipe.columns.names), recipe.columns.labels)
+            ratings = _packed_ratings(rows["ratings"], recipe.columns)
         saved.check_rows("ratings", ratings)
         with saved.reading("similarities"):
             table = _packed_table(rows["similarities"], step, step.output_col)
@@ -171,7 +176,7 @@ class OnlineModel:
 
     @cached_property
     def _among_users(self) -> Neighborhood:
-        return Neighborhood(self._neighbors, self._rows, self._profile, self._settings)
+        return Neighborhood(self._neighbors, self._rows, self._times, self._profile, self._settings)
 
     def _view(self, user: Any, history: History | None) -> _View:
         if history is None:
@@ -180,7 +185,8 @@ class OnlineModel:
             code, wanted = self._encode(0, [user]), bool(self._wanted(0, [user])[0])
             if self._axis == 0:
                 return _View(self, self._among_users, int(code[0]), wanted)
-            return self._alone(self._rows.take(code), wanted)
+            own = slice(*self._rows.indptr[code[0] : code[0] + 2])
+            return self._alone(self._rows.take(code), None if self._times is None else self._times[own], wanted)
         items, values = read_history(history, self._recipe.columns)
         if self._axis == 1:
             known = self._encode(1, items)
@@ -192,9 +198,11 @@ class OnlineModel:
         model = OnlineModel(recipe, ratings, table)
         return _View(model, model._among_users, model._codes[0][user])
 
-    def _alone(self, row: Sparse, wanted: bool = True) -> _View:
+    def _alone(self, row: Sparse, times: Floats | None = None, wanted: bool = True) -> _View:
         """In the item group, a user's own ratings are all that their answers need."""
-        neighborhood = Neighborhood(self._neighbors, row._replace(rows=codes([0])), self._profile, self._settings)
+        neighborhood = Neighborhood(
+            self._neighbors, row._replace(rows=codes([0])), times, self._profile, self._settings
+        )
         return _View(self, neighborhood, 0, wanted)
 
     @cached_property
@@ -210,6 +218,14 @@ class OnlineModel:
                 "pyspark. Install it, or load the model with NeighborModel and save it again."
             ) from None
         return replace(self._recipe, measurings=[revive(dict(self._measurer)).step(self._recipe.columns)])
+
+
+def _packed_ratings(rows: pa.Table, columns: RatingColumns) -> MemoryMatrix:
+    """A model's ratings, with their times if it kept them."""
+    values = pa.repeat(1.0, len(rows)) if columns.implicit else rows[columns.ratingCol]
+    table = {"user": rows[columns.userCol], "item": rows[columns.itemCol], "value": values}
+    times = {SECONDS: rows[columns.time]} if rows.num_columns > len(columns.names) else {}
+    return in_memory(pa.table(table | times), columns.labels)
 
 
 def _packed_table(rows: pa.Table, step: Measuring, similarity: str) -> MemoryMatrix:

@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from r4tings import EXAMPLE_RATINGS, TEXTBOOK_RATINGS, spark_session
+from r4tings.cli import main
 from tests.support import SCRATCH, frame
 
 settings.register_profile(
@@ -43,7 +45,7 @@ def textbook(spark):
 @pytest.fixture(scope="session")
 def real_data():
     if "R4TINGS_DATA" not in os.environ:
-        pytest.skip("set R4TINGS_DATA to a folder that holds ml-latest-small/ and movietweetings/")
+        pytest.skip("set R4TINGS_DATA to a folder that holds ml-latest-small/, movietweetings/ and steam/")
     return Path(os.environ["R4TINGS_DATA"])
 
 
@@ -63,3 +65,26 @@ def movietweetings(real_data):
         usecols=[0, 1, 2],
         dtype={"item": str},
     )
+
+
+@pytest.fixture
+def cli(spark, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = logging.getLogger("r4tings")
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(log, name, getattr(log, name))
+
+    def call(*args, status=0):
+        returned = main([str(arg) for arg in args])
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed.out + printed.err
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def steam(real_data):
+    """Hours played, and purchases."""
+    tables = (pd.read_csv(real_data / "steam" / f"game_{name}.dat", sep="\t") for name in ("play", "purchase"))
+    return [table.set_axis(["user", "item", "rating"], axis=1).drop_duplicates(["user", "item"]) for table in tables]

@@ -111,3 +111,26 @@ def evidence(r, s, baseline, trustShrinkage=100, trustExponent=0.25):
     trust *= (counts[:, None] / counts.max()) ** trustExponent
     quality = np.clip((baseline - low) / (high - low), 0, 1)
     return quality * ((np.where(s > 0, s, 0) * trust) @ np.nan_to_num(r - min(low, 0)))
+
+
+def preferences(r, floor=0.25):
+    """0 where there is no entry."""
+    values = r[~np.isnan(r)]
+    share = ((values < r[..., None]).mean(-1) + (values <= r[..., None]).mean(-1)) / 2
+    v = floor + (1 - floor) * (share if len(set(values)) > 1 else 1)
+    return np.where(np.isnan(r) | (r < 0), 0, v)
+
+
+def learned(r, v, maxNeighbors=100, regParam=30, dropout=0.3, activityExponent=0.5):
+    """Items x items, NaN where the table has no row. `r` is users x items, and `v` its preferences."""
+    n = (~np.isnan(r)).sum(1)
+    a = n**-activityExponent * n.sum() / (n ** (1.0 - activityExponent)).sum()
+    gram = v.T @ (a[:, None] * v)
+    with np.errstate(all="ignore"):
+        cosines = np.where(gram > 0, gram / np.sqrt(np.outer(np.diag(gram), np.diag(gram))), np.nan)
+    np.fill_diagonal(cosines, np.nan)
+    weights = np.full(gram.shape, np.nan)
+    for t, row in enumerate(cosines):
+        c = best_first(row)[:maxNeighbors]
+        weights[t, c] = np.linalg.solve(gram[np.ix_(c, c)] + np.diag(regParam + dropout * gram[c, c]), gram[c, t])
+    return weights

@@ -18,6 +18,8 @@ textbook's. `EXAMPLE_RATINGS` and `TEXTBOOK_RATINGS` are their paths.
 """
 INTERNAL = {
     "bound",
+    "packed",
+    "preferences",
     "answers",
     "step",
     "packTable",

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from r4tings import NeighborPredictor, OnlineModel
 from r4tings.kernels.core.arrays import codes
@@ -30,7 +31,7 @@ def frame(spark, rows):
     """A Spark DataFrame of rows or of a pandas table. Spark reads it from parquet, as on a cluster."""
     table = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows, columns=COLUMNS[: len(rows[0])])
     path = Path(tempfile.mkdtemp(dir=_FILES.name), "rows.parquet")
-    table.to_parquet(path, index=False)
+    pq.write_table(pa.Table.from_pandas(pd.DataFrame(dict(table.items())), preserve_index=False), path)
     return spark.read.parquet(str(path))
 
 
@@ -70,10 +71,10 @@ def long(matrix):
     return pd.DataFrame({"user": users, "item": items, "rating": matrix[users, items]})
 
 
-def square(table, size):
+def square(table, size, column=2):
     """A similarity table as a matrix, NaN where it has no row."""
     matrix = np.full((size, size), np.nan)
-    for pair, similarity in by_pair(table).items():
+    for pair, similarity in by_pair(table, column).items():
         matrix[pair] = similarity
     return matrix
 

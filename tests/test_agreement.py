@@ -13,8 +13,8 @@ from r4tings import (
     NeighborRecommender,
     OnlineModel,
 )
-from r4tings.job.config import Config
 from r4tings.job.run import run
+from r4tings.stages.support.config import Config
 from tests import dense
 from tests.support import by_pair, frame, long, random_ratings
 

@@ -36,6 +36,9 @@ TRIES = [
     "mae",
     "recall",
     ["a", "b"],
+    "30d",
+    "sum",
+    {"view": 1},
 ]
 
 

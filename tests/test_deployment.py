@@ -17,8 +17,8 @@ import threadpoolctl
 from r4tings import EXAMPLE_RATINGS, spark_session, synthetic
 from r4tings.engine.failures import naming_causes
 from r4tings.engine.workers import map_batches
-from r4tings.job.config import Config
 from r4tings.job.run import run
+from r4tings.stages.support.config import Config
 from tests.submitting import assert_same_output, read_until, submit
 from tests.support import ROOT, configured
 

@@ -10,7 +10,7 @@ import pytest
 import r4tings
 from r4tings import RatingNormalizer
 from r4tings.cli import parser
-from r4tings.job.config import Config
+from r4tings.stages.support.config import Config
 from tests.reference import api_reference
 from tests.support import ROOT
 

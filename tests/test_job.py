@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import logging
 import tomllib
 from html.parser import HTMLParser
 from pathlib import Path
@@ -13,30 +12,14 @@ import pytest
 
 from r4tings import EXAMPLE_RATINGS, OnlineModel, R4tingsError, synthetic
 from r4tings.bundled import PRESETS
-from r4tings.cli import main
 from r4tings.engine.workers import map_batches
-from r4tings.job.config import Config
 from r4tings.job.run import _write as write
-from r4tings.job.tuning.trial import Protocol, Trial
+from r4tings.job.tuning.splitting import Protocol
+from r4tings.job.tuning.trial import Trial
+from r4tings.stages.support.config import Config
 from tests.support import by_pair
 
 CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
-
-
-@pytest.fixture
-def cli(spark, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    log = logging.getLogger("r4tings")
-    for name in ("handlers", "propagate", "level"):
-        monkeypatch.setattr(log, name, getattr(log, name))
-
-    def call(*args, status=0):
-        returned = main([str(arg) for arg in args])
-        printed = capsys.readouterr()
-        assert returned == status, printed.err
-        return printed.out + printed.err
-
-    return call
 
 
 def contents(folder):
@@ -128,9 +111,7 @@ def test_explain_reads_like_prose_and_keeps_peers_private(cli, tmp_path):
 
 def test_clicks_pairs_and_every_table_of_a_config(cli, tmp_path):
     CLEAN[["user", "item"]].to_parquet(tmp_path / "clicks.parquet")
-    assert "without the normalizer" in cli(
-        "run", "--ratings", tmp_path / "clicks.parquet", "--implicit", "--config=default", "--output", tmp_path / "a"
-    )
+    cli("run", "--ratings", tmp_path / "clicks.parquet", "--implicit", "--config=default", "--output", tmp_path / "a")
     assert (pd.read_parquet(tmp_path / "a/predictions").score > 0).all()
     (tmp_path / "pairs.csv").write_text("user,item\nu4,i3\nnew,i3\n")
     edits = ["clusterer.numClusters=2", "other_measurer.measure=manhattan", f"predictor.pairs={tmp_path}/pairs.csv"]
@@ -170,7 +151,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
-        assert not {"src", "href"} & dict(attrs).keys()
+        assert all(value.startswith("#") for name, value in attrs if name.endswith(("src", "href")))
 
     def handle_data(self, data):
         self.text += data

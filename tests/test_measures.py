@@ -16,8 +16,8 @@ from r4tings import (
     RatingNormalizer,
     SimilarityMeasurer,
 )
-from r4tings.job.config import MEASURES
 from r4tings.kernels.similarity import comparison
+from r4tings.stages.support.config import MEASURES
 from tests import dense
 from tests.support import COLUMNS, DATA, by_pair, long, measure, random_ratings, square
 

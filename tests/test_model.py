@@ -28,7 +28,7 @@ from r4tings import (
     RegressionSimilarityMeasurer,
     TopNEvaluator,
 )
-from r4tings.job.config import Config
+from r4tings.stages.support.config import Config
 from tests import dense
 from tests.support import by_pair, frame, lists_of, long, random_ratings, square
 

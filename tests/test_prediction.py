@@ -99,7 +99,7 @@ def test_predictions_equal_the_formula(seed, group, average, weights):
 @given(seeds, groups, ranking, st.sampled_from([0, -2]))
 def test_lists_equal_the_formula(seed, group, params, shift):
     model, r, formula = fitted(seed, group, shift, **params)
-    counts, warm = (~np.isnan(r)).sum(0), formula(dense.predictions)
+    counts, warm, likes = (~np.isnan(r)).sum(0), formula(dense.predictions), (r >= 0).sum(0)
     scores = (
         warm
         if params["rankBy"] == "prediction"
@@ -109,7 +109,11 @@ def test_lists_equal_the_formula(seed, group, params, shift):
     scores *= np.log(len(r) / counts) if params["idf"] else 1
     for user, row in enumerate(scores):
         ranked = dense.best_first(row)[:3]
-        popular = [item for item in dense.best_first(np.where(np.isnan(r[user]), counts, np.nan)) if item not in ranked]
+        popular = [
+            item
+            for item in dense.best_first(np.where(np.isnan(r[user]) & (likes > 0), likes, np.nan))
+            if item not in ranked
+        ]
         filled = popular[: 3 - len(ranked)] if params["coldStartStrategy"] == "fallback" else []
         found = model.recommend(user, 3)
         assert [cell["item"] for cell in found] == ranked + filled

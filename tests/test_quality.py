@@ -13,11 +13,14 @@ from r4tings import (
     NeighborRecommender,
     PearsonSimilarityMeasurer,
     RatingNormalizer,
+    spark_session,
 )
-from r4tings.job.config import MEASURES, Config
+from r4tings.job.tuning.splitting import Protocol
+from r4tings.job.tuning.trial import Trial
+from r4tings.stages.support.config import MEASURES, Config
 from tests.support import frame, held_out, lists_of, measure, ndcg, rmse, serve
 
-POPULARITY = 0.1654
+POPULARITY, STEAM_POPULARITY = 0.1654, 0.302
 
 
 @pytest.fixture(scope="module")
@@ -54,35 +57,44 @@ def popularity(train, test, relevant):
 def test_the_default_job(movielens, split, record_property):
     train, pairs, test = split
     assert popularity(*held_out(movielens), 4) == pytest.approx(POPULARITY, abs=1e-3)
-    model = NeighborRecommender(stages=preset("default")).fit(train)
+    model = NeighborRecommender().fit(train)
     scores = rmse(model.transform(pairs), test), ndcg(lists_of(model.recommend(10)), test)
     record_property("rmse, ndcg", str(scores))
-    assert scores[0] <= 0.832
-    assert scores[1] >= 0.265
+    assert scores[0] <= 0.829
+    assert scores[1] >= 0.328
 
 
-def test_the_ranking_preset(split, record_property):
-    score = ndcg(lists_of(NeighborRecommender(stages=preset("ranking")).fit(split[0]).recommend(10)), split[2])
-    record_property("ndcg", str(score))
-    assert score >= 0.325
-
-
-def test_the_presets_hold_on_other_data(spark, movietweetings, record_property):
+def test_the_default_job_on_sparse_ratings(spark, movietweetings):
     train, test = held_out(movietweetings)
-    ratings, pairs, popular = frame(spark, train), frame(spark, test[["user", "item"]]), popularity(train, test, 8)
-    models = {name: NeighborRecommender(stages=preset(name)).fit(ratings) for name in ("default", "ranking")}
-    scores = {
-        name: ndcg(lists_of(model.recommend(10, list(set(test.user)))), test, 8) for name, model in models.items()
-    }
-    errors = [
-        rmse(models["default"].transform(pairs, {models["default"].stages[-1].minSimilarity: least}), test)
-        for least in (0, 2)
-    ]
-    record_property("popularity, ndcg, rmse and that of biases", str((popular, scores, errors)))
-    assert scores["ranking"] > popular + 0.02
-    # Most of these users have one or two ratings. There the default table's lists only match popularity.
-    assert scores["default"] > popular - 0.005
-    assert errors[0] < errors[1]
+    model, pairs = NeighborRecommender().fit(frame(spark, train)), frame(spark, test[["user", "item"]])
+    assert ndcg(lists_of(model.recommend(10, pairs)), test, 8) >= 0.140
+    assert rmse(model.transform(pairs), test) <= 1.535
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "params", "least"),
+    [
+        (0, "default", {"strengthCol": "rating"}, 0.400),
+        (0, "default", {}, 0.400),
+        (1, "default", {"implicit": True}, 0.520),
+        (0, "ranking", {}, 0.400),
+        (0, "unified", {"strengthCol": "rating"}, 0.400),
+        (0, "workbook-item", {"strengthCol": "rating"}, STEAM_POPULARITY),
+        (0, "workbook-user", {"strengthCol": "rating"}, STEAM_POPULARITY),
+    ],
+)
+def test_hours_and_purchases(spark, steam, data, name, params, least):
+    train, test = held_out(steam[data])
+    model = NeighborRecommender.fromConfig(name, **params).fit(frame(spark, train))
+    assert ndcg(lists_of(model.recommend(10, frame(spark, test))), test, 0) >= least
+
+
+def test_tuning_by_time_beats_what_is_trending(cli, real_data, tmp_path):
+    given = ["--ratings", real_data / "movietweetings/ratings.dat", "--split=time", "--test-fraction=0.1"]
+    trial = Trial(spark_session(), str(given[1]), Config.load(), Protocol("time", 0.1, None, 0, 10, None), timed=True)
+    trending = next(score for score in trial.popular_yardsticks()[0] if score.name.startswith("trending")).metrics
+    cli("tune", *given, "--grid=predictor.trendWeight=0.3,30", "--grid=predictor.trendHalfLife=3d")
+    assert float((tmp_path / "best.toml").read_text().splitlines()[0].split()[-1]) > trending["ndcg"]
 
 
 def test_the_three_stages_at_their_defaults_beat_popularity(split, record_property):

@@ -25,12 +25,15 @@ def test_top_products_are_those_of_the_dense_product(seed, pulled, keep, signed)
     seen, rows = random.random((height, width)) < 0.1, codes(np.flatnonzero(random.random(height) < 0.9))
     gain = random.choice([0, 0.5, 2], width)
     factors = scoring.Factors(random.random(height), random.random(width) - 0.3, gain, 2.0)
+    bonus = random.choice([0, 0.01, 3], width) * random.random(width) * (gain > 0) * (seed % 3 > 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scoring, "_worth_pulling", lambda *_: pulled)
         candidates = scoring.Candidates.of(sparse(right), middle)
-        found = scoring.top_products(sparse(left), candidates, sparse(seen), rows, factors, keep)
+        found = scoring.top_products(
+            sparse(left), candidates, sparse(seen), rows, factors, keep, scoring.Bonus.of(candidates, bonus, True)
+        )
     quality = np.clip(factors.row[:, None] + factors.candidate, 0, 1)
-    expected = ((left @ right.T).clip(0) * gain * quality * ~seen)[rows]
+    expected = ((left @ right.T * gain * quality + bonus) * ~seen)[rows]
     best = [order[scores[order] > 0][:keep] for scores, order in zip(expected, np.argsort(-expected), strict=True)]
     assert found.columns.tolist() == np.concatenate(best).tolist()
     assert_allclose(found.values, expected[np.repeat(np.arange(len(rows)), found.lengths), found.columns])

@@ -17,7 +17,7 @@ from r4tings.engine.workers import Batches
 from r4tings.errors import R4tingsError
 from r4tings.kernels.core.faults import Faults
 from r4tings.kernels.core.ids import Ids, lookup, pool
-from r4tings.kernels.core.matrix import Block, Matrix, Result
+from r4tings.kernels.core.matrix import SECONDS, Block, Matrix, Result, rearranged
 from r4tings.kernels.core.packing import Piece, assemble, split
 from r4tings.kernels.core.stats import Summary
 
@@ -147,10 +147,23 @@ class BlockMatrix(Matrix):
 
     def changed(self, change: Callable[[Block], Block], reads_extra: bool = False) -> Self:
         changed, earlier = copy.copy(self), self.change
-        for derived in ("summary", "fitted", "transposed"):
+        for derived in ("summary", "fitted", "transposed", "with_times"):
             vars(changed).pop(derived, None)
         changed.change, changed.reads_extra = lambda block: change(earlier(block)), self.reads_extra or reads_extra
         return changed
+
+    @cached_property
+    def with_times(self) -> Self:
+        """This matrix, which was packed with times, with those as its blocks' only extra column."""
+
+        def times_only(block: Block) -> Block:
+            return Block(
+                block.number, block.ids, block.entries, None if block.extra is None else block.extra.select([SECONDS])
+            )
+
+        timed = self.changed(times_only, reads_extra=True)
+        timed.timed, timed.summary = True, self.summary
+        return timed
 
     def stored_anew(self) -> Self:
         """This changed matrix in a snapshot of its own, without the ids that have no entry left."""
@@ -165,20 +178,27 @@ class BlockMatrix(Matrix):
         """It costs a shuffle, and brings the ids that were the rows' to the driver."""
         columns, count, types = self.columns, self.count, (self.columns.type, self.inventory.row_type)
 
+        timed = self.timed
+
         def turn(block: Block) -> Messages:
-            turned = Piece((columns, block.ids), block.entries.transpose(len(columns)))
+            extra = block.extra if timed else None
+            turned = Piece(
+                (columns, block.ids), *rearranged(block.entries, extra, lambda rows: rows.transpose(len(columns)))
+            )
             return (Message([number], Kind.PIECE, piece) for number, piece in split(turned, count))
 
         blocks = shuffle([self.send(turn)], count).map(
             lambda inbox: stored(inbox.partition, assemble(list(inbox.values(Kind.PIECE)), types))
         )
-        return self.packed(Snapshot.of(blocks.frame), count, 1 - self.row_axis)
+        turned = self.packed(Snapshot.of(blocks.frame), count, 1 - self.row_axis)
+        return turned.with_times if timed else turned
 
     def unpersist(self) -> None:
-        """Free the blocks, and those of the transpose if it was made."""
+        """Free the blocks, and those of the transposes and tables that were made from them and are kept here."""
         self.snapshot.unpersist()
-        if "transposed" in vars(self):
-            self.transposed.unpersist()
+        for made in (*vars(self).values(), *self.fitted.values()):
+            if isinstance(made, BlockMatrix):
+                made.unpersist()
 
     def _bundled(self) -> Records:
         """The records, several blocks to a task. Starting a task costs as much as a light pass over a block."""

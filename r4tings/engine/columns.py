@@ -34,7 +34,10 @@ def check_ratings(frame: DataFrame, columns: RatingColumns) -> None:
     check_ids(frame, columns, "ratings")
     if columns.implicit:
         return
-    remedy = "Set ratingCol, or set implicit=True if every row is just a click or a purchase."
+    remedy = (
+        "Set ratingCol for ratings; strengthCol, or eventCol and eventWeights, for counts, hours or events; "
+        "or implicit=True if every row is just a click or a purchase."
+    )
     kind = type_of(frame, columns.ratingCol, "ratings", remedy)
     if not isinstance(kind, T.StringType if columns.labels else T.NumericType | T.BooleanType):
         remedy = "Unset labels." if columns.labels else "Cast it to a number, or list its words in labels, worst first."

@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
 from r4tings.errors import R4tingsError
 
 _HEAP = (
@@ -40,6 +43,14 @@ def root_cause(error: BaseException) -> str:
     lines = _text(error).strip().splitlines()
     causes = [line for line in lines if re.match(r"(Caused by: |: )?[\w.$]+(Error|Exception)\b", line)]
     return re.sub(r"^(Caused by: |: )?(\w+\.)*", "", causes[-1] if causes else lines[0])[:600]
+
+
+def failing(*message: str | Column) -> Column:
+    """An expression that fails the query. `naming_causes` makes an `R4tingsError` of it, with this message."""
+    parts = ["r4tings.errors.R4tingsError: ", *message, "\n"]
+    return F.raise_error(
+        F.concat(*(F.lit(part) if isinstance(part, str) else F.substring(part, 1, 120) for part in parts))
+    )
 
 
 @contextlib.contextmanager

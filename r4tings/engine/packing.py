@@ -13,7 +13,7 @@ from r4tings.engine.snapshot import Snapshot
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.faults import Faults
 from r4tings.kernels.core.packing import Encoding, assemble, encode, id_type, split
-from r4tings.kernels.core.repeats import merge_repeats
+from r4tings.kernels.core.repeats import Merging, merge_repeats
 
 # A chunk gives the same piece in whatever order its rows come, and a partition that Spark shuffled fits in one.
 _ROWS_PER_CHUNK = 8_000_000
@@ -28,6 +28,7 @@ def pack(
     extra: Mapping[str, Column] | None = None,
     labels: Sequence[str] = (),
     blocks: int | None = None,
+    merging: Merging = Merging(),  # noqa: B008
     row_axis: int = 0,
     keep_spare: bool = False,
 ) -> tuple[BlockMatrix, Faults]:
@@ -60,7 +61,7 @@ def pack(
 
     def build(inbox: Inbox) -> Messages:
         faults, whole = Faults(), assemble(list(inbox.values(Kind.PIECE)), types)
-        return stored(inbox.partition, *merge_repeats(whole, bool(labels), keep_spare, faults), faults)
+        return stored(inbox.partition, *merge_repeats(whole, merging, keep_spare, faults), faults)
 
     built = shuffle([Records(chunks.frame).only(Kind.PIECE).map(deal)], count).map(build)
     matrix = BlockMatrix.packed(Snapshot.of(built.frame), count, row_axis)

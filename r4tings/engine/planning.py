@@ -21,6 +21,7 @@ _LIST_ENTRIES_PER_BATCH = 16_000_000
 _WORK_WORTH_SHARING = 1e8
 _RATINGS_WORTH_SHARING = 5_000_000
 _WORK_PER_TASK = 1e10
+_REQUESTS_PER_TASK = 70_000_000
 
 
 class Task(NamedTuple):
@@ -62,10 +63,11 @@ class Scope:
 
 
 class Demand(NamedTuple):
-    """Upper estimates of a search: terms summed, and pairs that get a value."""
+    """Upper estimates of a search: terms summed, pairs that get a value, and values that are asked for by name."""
 
     work: float
     pairs: float
+    requested: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Plan:
         # B batches make about B² / 2 tasks.
         for_time = max(2, sqrt(2 * demand.work / _WORK_PER_TASK)) if shared else 1
         for_lists = min(2 * keep * len(sizes) / _LIST_ENTRIES_PER_BATCH, sqrt(demand.pairs / _LIST_ENTRIES_PER_BATCH))
+
+        for_lists = max(for_lists, sqrt(2 * demand.requested / _REQUESTS_PER_TASK))
 
         def split(members: Codes) -> range:
             share = len(members) / len(sizes)

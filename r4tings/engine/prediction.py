@@ -21,6 +21,7 @@ from r4tings.kernels.core.arrays import Codes, Mask, codes, compacted, groups, o
 from r4tings.kernels.core.ids import Ids, homes, pool
 from r4tings.kernels.core.matrix import Block, by_axis
 from r4tings.kernels.core.sparse import Sparse, stack
+from r4tings.kernels.normalize.preference import times_of
 from r4tings.kernels.predict.explanation import explain
 from r4tings.kernels.predict.neighborhood import Cells, Neighborhood
 from r4tings.kernels.predict.neighbors import Neighbors
@@ -150,7 +151,7 @@ class Prediction:
         """The records of every task, and what a task calls to open its own. Lists are for the axis `lists_for`."""
         row_axis, count, table_count = self.profile.row_axis, self.ratings.count, self.table.count
         members, profile, settings, selection = self.ratings.columns, self.profile, self.settings, self.selection
-        grid, row_type = self._grid(lists_for), self.types[row_axis]
+        grid, row_type, timed = self._grid(lists_for), self.types[row_axis], self.ratings.timed
         tasks = np.arange(grid[0] * grid[1]).reshape(grid[row_axis], grid[1 - row_axis])
         by_rows = {Kind.RATINGS: self.ratings, Kind.PAIRS: self.pairs, Kind.ASKED: self.asked}
         sent = {kind: matrix for kind, matrix in by_rows.items() if matrix}
@@ -170,7 +171,11 @@ class Prediction:
                 wanted &= stack(rows[Kind.ASKED], len(ids)).lengths > 0
             own = selection.mask(1 - row_axis, members) & (homes(members, table_count) % tasks.shape[1] == across)
             neighbors = Neighbors.of(list(read_table(inbox)), members, profile.members.ratings, settings)
-            neighborhood = Neighborhood(neighbors, stack(rows[Kind.RATINGS], len(ids)), profile, settings)
+            times = None
+            if timed:
+                dated = zip(rows[Kind.RATINGS], map(times_of, blocks[Kind.RATINGS]), strict=True)
+                times = stack([part._replace(values=own) for part, own in dated if own is not None], len(ids)).values
+            neighborhood = Neighborhood(neighbors, stack(rows[Kind.RATINGS], len(ids)), times, profile, settings)
             pairs = stack(rows.get(Kind.PAIRS, []), len(ids))
             return Share(neighborhood, by_axis(row_axis, ids, members), by_axis(row_axis, wanted, own), pairs)
 

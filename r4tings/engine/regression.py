@@ -1,49 +1,64 @@
-"""Learning each member's weights: pairs of batches compute patches of its Gram matrix, and its home block solves it."""
+"""Giving the rows of a table new values, from the vectors of their members.
+
+Pairs of batches compute patches of each member's system, and the member's home block puts them together.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from r4tings.engine.block_matrix import BlockMatrix, block_count
-from r4tings.engine.planning import Plan
+from r4tings.engine.planning import Demand, Plan, Scope
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, shuffle
-from r4tings.engine.similarity import Vectors, dealt, received, table_of
-from r4tings.kernels.core.arrays import codes
+from r4tings.engine.similarity import Vectors, dealt, received, table_of, weights_in
+from r4tings.kernels.core.arrays import Floats, codes
 from r4tings.kernels.core.ids import homes
 from r4tings.kernels.core.matrix import Block
-from r4tings.kernels.core.sparse import stack
-from r4tings.kernels.similarity.regression import patches, places, solve
+from r4tings.kernels.core.sparse import Sparse, stack
+from r4tings.kernels.similarity.comparison import Comparison
+from r4tings.kernels.similarity.regression import Patch, patches, places
 
-_PRODUCTS_PER_SOLVER = 16_000_000
+_VALUES_PER_BLOCK = 16_000_000
 
 
-def learn_weights(
-    ratings: Vectors, candidates: BlockMatrix, plan: Plan, products: float, ridge: float, least: float
+def revalued(
+    candidates: BlockMatrix,
+    vectors: Vectors,
+    comparison: Comparison,
+    finish: Callable[[Sparse, Sequence[Patch]], tuple[Sparse, Floats | None]],
+    values: float | None,
+    blocks: int | None,
 ) -> BlockMatrix:
-    """The table `candidates` with learned values, without those that are not above `least`.
+    """The table that `finish` makes of a block's candidates and their patches: new rows, and any learned weights.
 
-    `plan` pairs all members. The Gram matrices hold about `products` numbers in all.
+    `values` is about how many numbers the whole systems hold. If it is None, only each member's pairs with its own
+    candidates are compared.
     """
-    members, shape = ratings.members, (len(ratings.members), ratings.width)
-    count = max(candidates.count, block_count(products, _PRODUCTS_PER_SOLVER))
+    members, width, bounds = vectors.members, vectors.width, vectors.matrix.bounds
+    demand = Demand(bounds.row_pairs, 0, values or candidates.size)
+    plan = Plan.make(bounds.columns.count, Scope.everyone(len(members)), demand, 1, blocks)
+    count = max(candidates.count, block_count(values or 0, _VALUES_PER_BLOCK))
     home = homes(members, count)
 
-    def multiply(inbox: Inbox) -> Messages:
-        rated, placed = received(inbox, Kind.RATINGS), received(inbox, Kind.PLACES)
+    def compare(inbox: Inbox) -> Messages:
+        rated, placed, weights = received(inbox, Kind.RATINGS), received(inbox, Kind.PLACES), weights_in(inbox, width)
         for task in plan.partitions[inbox.partition]:
-            for number, patch in patches(plan.members(task, rated), plan.members(task, placed), shape, home):
-                yield Message([number], Kind.PATCH, patch)
+            batches = [batch._replace(query=False) for batch in plan.members(task, rated)]
+            found = patches(comparison, batches, plan.members(task, placed), weights, home, values is not None)
+            yield from (Message([number], Kind.PATCH, patch) for number, patch in found)
 
-    def regress(inbox: Inbox) -> Block:
-        table = stack(list(inbox.values(Kind.TABLE)), shape[0])
-        table = solve(table.take(np.flatnonzero(table.lengths)), list(inbox.values(Kind.PATCH)), ridge)
-        table = table.filter(table.values > least)
+    def build(inbox: Inbox) -> Block:
+        table = stack(list(inbox.values(Kind.TABLE)), len(members))
+        table, learned = finish(table.take(np.flatnonzero(table.lengths)), list(inbox.values(Kind.PATCH)))
         local = table._replace(rows=codes(np.arange(len(table.rows))))
-        return Block(inbox.partition, members.take(table.rows), local, pa.table({"weight": table.values}))
+        extra = None if learned is None else pa.table({"weight": learned})
+        return Block(inbox.partition, members.take(table.rows), local, extra)
 
-    placing = Vectors(candidates, members, shape[0], lambda block: places(block.numbered(members), shape[0]))
-    inputs = [ratings.distribute(plan, Kind.RATINGS), placing.distribute(plan, Kind.PLACES)]
+    placing = Vectors(candidates, members, len(members), lambda block: places(block.numbered(members), len(members)))
+    inputs = [vectors.distribute(plan, Kind.RATINGS), placing.distribute(plan, Kind.PLACES)]
     sources = [
-        shuffle(inputs, len(plan.partitions)).map(multiply),
+        shuffle(inputs, len(plan.partitions)).map(compare),
         candidates.send(lambda block: dealt(block.numbered(members), home, Kind.TABLE)),
     ]
-    return table_of(sources, regress, members, count, candidates.size)
+    return table_of(sources, build, members, count, candidates.size)

@@ -65,14 +65,19 @@ def received(inbox: Inbox, kind: Kind) -> dict[int, list[Sparse]]:
     return pieces
 
 
+def weights_in(inbox: Inbox, width: int) -> Floats:
+    """The weight of each coordinate: as `Vectors.distribute` sent them, or else 1."""
+    weights = list(inbox.values(Kind.WEIGHTS))
+    return np.concatenate(weights) if weights else np.ones(width)
+
+
 def find_neighbors(vectors: Vectors, plan: Plan, search: Search, rows: float, blocks: int | None) -> BlockMatrix:
     """The similarity table, of at most `rows` rows: each member's neighbors, most similar first."""
     members, width, count = vectors.members, vectors.width, blocks or block_count(rows)
     home = homes(members, count)
 
     def compare(inbox: Inbox) -> Messages:
-        pieces, weights = received(inbox, Kind.RATINGS), list(inbox.values(Kind.WEIGHTS))
-        coordinates = np.concatenate(weights) if weights else np.ones(width)
+        pieces, coordinates = received(inbox, Kind.RATINGS), weights_in(inbox, width)
         for task in plan.partitions[inbox.partition]:
             for found in search(plan.members(task, pieces), coordinates):
                 yield from dealt(found, home, Kind.PIECE) if found.size else ()

@@ -21,6 +21,7 @@ class NeighborTable:
     """A row of `matrix` is a member, and its entries are that member's neighbors, most similar first.
 
     `axis` says whether the members are users or items. A `learned` table has a weight beside each similarity.
+    If the two differ, the weights were learned `on_preferences`, and not on the ratings as they are.
     `ids` are the only members that it was measured for, or None if it was for all.
     """
 
@@ -28,6 +29,7 @@ class NeighborTable:
     axis: int
     learned: bool = False
     ids: Sequence[Any] | None = None
+    on_preferences: bool = False
 
     def rows(self, holding: Snapshot | None = None) -> DataFrame:
         """`lhs, rhs, similarity, support`, and `weight` if it is learned. Support is null if it was not counted."""

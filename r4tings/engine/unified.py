@@ -22,7 +22,6 @@ from r4tings.kernels.core.top_k import best
 from r4tings.kernels.predict.fusion import Blend, Votes, one_sided, two_sided
 from r4tings.kernels.predict.neighborhood import Source
 from r4tings.kernels.predict.neighbors import Neighbors
-from r4tings.kernels.predict.profile import Profile
 from r4tings.kernels.rank import ranking
 from r4tings.kernels.rank.results import Decoder
 
@@ -70,9 +69,7 @@ class Fusion:
 
     def _blend(self) -> Blend:
         traits = [side.profile.members.moved(self._places(n), len(self.ids[n])) for n, side in enumerate(self.sides)]
-        fitted = self.sides[1].profile
-        profile = Profile(traits, fitted.biases.mean, fitted.low, fitted.high, fitted.population)
-        return Blend(self.shares, profile, self.sides[0].settings)
+        return Blend(self.shares, self.sides[1].profile.with_traits(traits), self.sides[0].settings)
 
     def _rows(self, axis: int, finish: Callable[[list[Votes]], Batches], schema: pa.Schema) -> DataFrame:
         """The rows that `finish` makes of all the votes on the cells of some ids of `axis`."""
@@ -110,6 +107,8 @@ class Fusion:
         pairs, kinds = by_user.pairs.under(ids[1]), (Kind.TABLE, Kind.OTHER_TABLE)
         read_ratings, read_pairs = ratings.reader(Kind.RATINGS), pairs.reader(Kind.PAIRS)
 
+        missing = by_user.profile.fitting.valuing.missing
+
         def cut(axis: int) -> Callable[[Block], Messages]:
             def nearest(block: Block) -> Messages:
                 peers = Neighbors.of([block], ids[axis], profile.traits[axis].ratings, settings).peers
@@ -120,6 +119,7 @@ class Fusion:
         def vote(inbox: Inbox) -> Messages:
             tables = [stack(list(inbox.values(kind)), len(known)) for kind, known in zip(kinds, ids, strict=True)]
             own = stack([block.numbered(ids[0]) for block in read_ratings(inbox)], len(ids[0]))
+            own = own if missing is None else own.filter(own.values != missing)
             wanted = [selection.mask(axis, known) for axis, known in enumerate(ids)]
             for block in read_pairs(inbox):
                 cells: Sparse = block.numbered(ids[0])

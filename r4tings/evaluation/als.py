@@ -34,8 +34,8 @@ class AlsBaseline:
         """The test rows with `prediction`, which is NaN for an unknown user or item."""
         return self._model.transform(self._coded(test).fillna(-1, ["u", "i"]))
 
-    def recommend(self, top: int) -> DataFrame:
-        """`user, item, rank`."""
+    def recommend(self, top: int, users: DataFrame) -> DataFrame:
+        """`user, item, rank`, for those of these users that it knows."""
         rows = self._model.itemFactors.orderBy("id").collect()
         factors = np.array([row["features"] for row in rows])
         items = np.array([row["id"] for row in rows])
@@ -52,7 +52,7 @@ class AlsBaseline:
                     found += [{"u": user, "i": items[item], "rank": place + 1} for place, item in enumerate(chosen)]
                 yield pa.RecordBatch.from_pylist(found, schema)
 
-        seen = self._train.groupBy(F.col("u").alias("id")).agg(F.collect_list("i"))
+        seen = self._train.join(users, "user", "left_semi").groupBy(F.col("u").alias("id")).agg(F.collect_list("i"))
         lists = map_batches(self._model.userFactors.join(seen, "id", "inner").toDF("u", "vector", "seen"), best, schema)
         return lists.join(self._users, "u", "inner").join(self._items, "i", "inner").select("user", "item", "rank")
 

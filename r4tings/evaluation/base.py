@@ -21,8 +21,10 @@ class MetricsEvaluator(HasRatingColumns, Evaluator):
         return self.metrics(dataset)[self.valueOf("metricName")]
 
     def number(self, frame: DataFrame, name: str, remedy: str) -> Column:
-        """A column as doubles, with words as their place among the labels, and null for NaN."""
+        """A column as doubles, with words as their place among the labels, and null for NaN or a missing rating."""
         labels = self.getLabels()
         if type_of(frame, name, "data to evaluate", remedy).typeName() == "string" and labels:
             return F.nullif(F.array_position(F.array(*map(F.lit, labels)), column(name)), F.lit(0)).cast("double")
-        return F.nanvl(column(name).cast("double"), F.lit(None))
+        value = F.nanvl(column(name).cast("double"), F.lit(None))
+        missing = self.getMissing() if name == self.getRatingCol() else None
+        return value if missing is None else F.nullif(value, F.lit(missing))

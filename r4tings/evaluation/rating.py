@@ -5,8 +5,10 @@ import math
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from r4tings.errors import R4tingsError
 from r4tings.evaluation.base import MetricsEvaluator
 from r4tings.stages.params import Getter, Option, Setter, checks
+from r4tings.stages.support.notes import notes
 
 
 class RatingEvaluator(MetricsEvaluator):
@@ -27,6 +29,11 @@ class RatingEvaluator(MetricsEvaluator):
     setPredictionCol, getPredictionCol = Setter(predictionCol), Getter(predictionCol)
 
     def metrics(self, dataset: DataFrame) -> dict[str, float]:
+        if not self.ratingColumns({}).rated or self.getPredictionCol() in notes(dataset, "score"):
+            raise R4tingsError(
+                "Strengths and clicks have no ratings to predict: the prediction is a ranking score. "
+                "Score the lists with TopNEvaluator."
+            )
         rating = self.number(dataset, self.getRatingCol(), "Set ratingCol.")
         error = self.number(dataset, self.getPredictionCol(), "Set predictionCol.") - rating
         squared, absolute, predicted, rated = dataset.agg(

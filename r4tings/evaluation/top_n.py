@@ -14,6 +14,7 @@ from r4tings.stages.params.predictor import Source
 from r4tings.stages.support.inputs import frame_of
 
 ACCURACY = ("precision", "recall", "ndcg", "map", "mrr")
+APART = ("ndcg_known", "ndcg_new")
 VARIETY = ("catalog_coverage", "novelty")
 
 
@@ -76,9 +77,7 @@ class TopNEvaluator(MetricsEvaluator):
         if (least := self.getRelevantFrom()) is not None:
             test = test.where(self.number(test, columns.ratingCol, "Set ratingCol.") >= least)
         relevant = test.select(*map(column, columns.ids)).toDF("user", "item").distinct()
-        scores = self._accuracy(
-            relevant.join(lists.groupBy("user", "item").agg(F.min("rank").alias("rank")), ["user", "item"], "left")
-        )
+        scores = self.accuracy(lists, relevant)
         if both:
             train = frame_of(self.getTrain(), spark, "train")
             check_ids(train, columns, "training ratings")
@@ -86,8 +85,15 @@ class TopNEvaluator(MetricsEvaluator):
             scores |= _variety(lists, train.select(*map(column, columns.ids)).toDF("user", "item"))
         return scores
 
-    def _accuracy(self, relevant: DataFrame) -> dict[str, float]:
-        k, rank = self.getK(), F.col("rank")
+    def accuracy(self, lists: DataFrame, relevant: DataFrame) -> dict[str, float]:
+        """From `user, item, rank` within the first `k`, and the distinct relevant `user, item`.
+
+        If a column `known` is null for some of those users, nDCG is also given for the known and the new apart.
+        """
+        k, rank, known = self.getK(), F.col("rank"), F.col("known") if "known" in relevant.columns else F.lit(True)
+        relevant = relevant.join(
+            lists.groupBy("user", "item").agg(F.min("rank").alias("rank")), ["user", "item"], "left"
+        )
         ideal = F.array(*map(F.lit, accumulate(1 / math.log2(place + 1) for place in range(1, k + 1))))
         hits = relevant.withColumn("hit", F.count(rank).over(Window.partitionBy("user").orderBy(rank)))
         reachable = F.least(F.count("*"), F.lit(k)).cast("int")
@@ -99,15 +105,18 @@ class TopNEvaluator(MetricsEvaluator):
             1 / F.min(rank),
         ]
         users = hits.groupBy("user").agg(
-            *(F.coalesce(score, F.lit(0.0)).alias(name) for name, score in zip(ACCURACY, per_user, strict=True))
+            *(F.coalesce(score, F.lit(0.0)).alias(name) for name, score in zip(ACCURACY, per_user, strict=True)),
+            F.max(known).alias("known"),
         )
-        means = users.agg(*map(F.avg, ACCURACY)).collect()[0]
+        apart = [F.avg(F.when(F.col("known").isNull() == new, F.col("ndcg"))) for new in (False, True)]
+        means = users.agg(*map(F.avg, ACCURACY), *apart).collect()[0]
         if means[0] is None:
             raise R4tingsError(
                 "No test rating is relevant, so lists cannot be scored. "
                 "Lower relevantFrom (--relevant), or hold out more."
             )
-        return dict(zip(ACCURACY, means, strict=True))
+        names = ACCURACY if means[-1] is None else (*ACCURACY, *APART)
+        return {name: mean or 0.0 for name, mean in zip(names, means, strict=False)}
 
 
 def _variety(lists: DataFrame, train: DataFrame) -> dict[str, float]:

@@ -16,22 +16,27 @@ _NAMES = {
     "item": [
         "item(id)?",
         f"({_ITEMS}|i)id",
-        "isbn(10|13)?|asin|sku",
+        "isbn(10|13)?|asin|sku|stockcode",
         _ITEMS,
         f"({_ITEMS})(name|no|number|key|title)|title",
     ],
-    "rating": ["ratings?", f"({_ITEMS}|user|star)rating", "stars?|score|overall|rate|grade|vote"],
+    "rating": ["ratings?", f"({_ITEMS}|user|star)rating", "stars?|score|overall|rate|grade|vote", "feedback|weight"],
     "timestamp": [
         "timestamp",
         "(rated|updated)(at|on)|ratingtimestamp|unixreviewtime",
         "ts|time|datetime|createdat|(rating|review)(date|time)",
-        "date",
+        "date|(invoice|order|purchase|transaction|event)(date|time)|tdat",
     ],
 }
 ANY_NAME = (
     rf"(?i)^(({_USERS}|{_ITEMS})[\W_]?(id|name|title)?|[ui]id|isbn|asin|sku|title|ratings?|stars?|score|timestamp)$"
 )
 """A pattern for a field that is a column's name, and so belongs to a header."""
+
+KINDS_OF_INPUT = (
+    "Name a column of ratings with --rating-col; one of counts or hours with --strength-col, or of events with "
+    "--event-col and --event-weights; or pass --implicit if every row is just a click or a purchase."
+)
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,14 @@ class ReadOptions:
     encoding: str = "utf-8"
     multiline: bool = False
     format: str | None = None
+    strengthCol: str | None = None
+    eventCol: str | None = None
 
     def __post_init__(self) -> None:
+        if (self.strengthCol or self.eventCol) and (self.implicit or self.ratingCol or self.labels):
+            raise R4tingsError(
+                "Strengths and events do not go with --rating-col, --labels or --implicit. Choose one kind."
+            )
         if self.decimal not in (None, ".", ","):
             raise R4tingsError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if not isinstance(self.delimiter, str | None):
@@ -70,18 +81,19 @@ class ReadOptions:
     @property
     def needed(self) -> Sequence[str]:
         """The roles that a file must fill."""
-        return ROLES[: 2 if self.implicit else 3]
+        valued = self.strengthCol or not (self.implicit or self.eventCol)
+        return [*ROLES[: 3 if valued else 2], *["event"] * bool(self.eventCol)]
 
     def given(self, role: str) -> str | None:
         """The column that was named for a role."""
-        name = getattr(self, f"{role}Col")
+        name = self.strengthCol if role == "rating" and self.strengthCol is not None else getattr(self, f"{role}Col")
         return None if name is None else str(name)
 
 
 def candidates(role: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that best suit a role."""
     plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
-    for pattern in _NAMES[role]:
+    for pattern in _NAMES.get(role, ()):
         if found := [n for n, name in enumerate(plain) if re.fullmatch(pattern, name)]:
             return found
     return []
@@ -104,8 +116,8 @@ def assign(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
             found[role] = suited[0]
     for role in options.needed:
         if role not in found:
-            clicks = ", or pass --implicit if every row is just a click or a purchase" if role == "rating" else ""
-            raise R4tingsError(f"Found no {role} column among {list(names)}. Name it with --{role}-col{clicks}.")
+            remedy = KINDS_OF_INPUT if role == "rating" else f"Name it with --{role}-col."
+            raise R4tingsError(f"Found no {role} column among {list(names)}. {remedy}")
     if len(set(found.values())) < len(found):
         raise R4tingsError(
             "One column was given for two purposes. Check --user-col, --item-col, --rating-col and --timestamp-col."

@@ -19,8 +19,9 @@ log = logging.getLogger("r4tings")
 def read_ratings(spark: SparkSession, path: str | os.PathLike[str], **options: Any) -> DataFrame:
     """Ratings from parquet or delimited text: a file, a folder or a glob, at any Hadoop URI.
 
-    Gives `user, item, rating` and, if the file has one, `timestamp`, in that order. A column that
-    you name (`userCol="userId"`) keeps its name. Ids from text are strings, exactly as written.
+    Gives `user, item, rating` and, if the file has one, `timestamp`, in that order. A `strengthCol` or
+    an `eventCol` takes the rating's place. A column that you name (`userCol="userId"`) keeps its name.
+    Ids from text are strings, exactly as written.
     The options are those of `ReadOptions`. What each column was taken to be is logged.
 
     >>> read_ratings(spark, EXAMPLE_RATINGS).columns
@@ -30,7 +31,8 @@ def read_ratings(spark: SparkSession, path: str | os.PathLike[str], **options: A
     frame, found = read_columns(spark, os.fspath(path), settings)
     log.info("Columns: " + ", ".join(f"{role} is '{name}'" for role, name in found.items()))
     kept = {role: name for role, name in found.items() if settings.given(role) and not name.isdecimal()}
-    free = {role: role + "_" * (role in map(str.lower, kept.values())) for role in found}
+    usual = {role: "strength" if role == "rating" and settings.strengthCol else role for role in found}
+    free = {role: name + "_" * (name in map(str.lower, kept.values())) for role, name in usual.items()}
     return frame.toDF(*(free | kept).values())
 
 

@@ -4,11 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from r4tings.errors import R4tingsError
-from r4tings.io.options import ROLES, ReadOptions, assign, candidates
+from r4tings.io.options import KINDS_OF_INPUT, ROLES, ReadOptions, assign, candidates
 
 _DELIMITERS = ("::", "\t", ";", ",", "|", " ")
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -112,7 +112,7 @@ def _named_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | 
     """The row near the top that names the most columns, if one names two."""
 
     def named(row: Sequence[str]) -> int:
-        given = {name.lower() for role in ROLES if (name := options.given(role)) and not name.isdecimal()}
+        given = {name.lower() for role in (*ROLES, "event") if (name := options.given(role)) and not name.isdecimal()}
         known = {n for role in ROLES for n in candidates(role, row)}
         return len(known | {n for n, name in enumerate(row) if name.lower() in given}) * (
             not any(map(_NUMBER.fullmatch, row[1:]))
@@ -158,13 +158,11 @@ def _pattern(field: str) -> str:
 
 def _by_position(rows: Sequence[Sequence[str]], width: int, options: ReadOptions) -> dict[str, int]:
     """Without a header the order is user, item, rating, timestamp, if the values bear that out."""
-    given = {role: options.given(role) for role in ROLES}
-    if any(given.values()):
-        usual: dict[str, Any] = {f"{role}Col": given[role] or str(n + 1) for n, role in enumerate(options.needed)}
-        return assign(
-            [str(n + 1) for n in range(width)],
-            ReadOptions(**usual, timestampCol=given["timestamp"], implicit=options.implicit),
-        )
+    if any(options.given(role) for role in (*ROLES, "event")):
+        usual: dict[str, Any] = {
+            f"{role}Col": str(n + 1) for n, role in enumerate(options.needed) if not options.given(role)
+        }
+        return assign([str(n + 1) for n in range(width)], replace(options, **usual))
     columns = [[row[n] for row in rows if len(row) > n and row[n]] for n in range(width)]
     while columns and not columns[-1] and len(columns) > len(options.needed):
         columns.pop()
@@ -172,7 +170,7 @@ def _by_position(rows: Sequence[Sequence[str]], width: int, options: ReadOptions
     if options.implicit and len(columns) >= 2:
         return {"user": 0, "item": 1}
     if len(columns) == 2 or times[2:] == [True]:
-        raise R4tingsError("The file has no rating column. Pass --implicit if every row is just a click or a purchase.")
+        raise R4tingsError(f"The file has no rating column. {KINDS_OF_INPUT}")
     if times[2:] not in ([False], [False, True]):
         raise R4tingsError(
             f"The file has no header, and {list(rows[0])} is not plainly user, item, rating and timestamp. "

@@ -60,8 +60,8 @@ def _plain_columns(lines: DataFrame, layout: Layout) -> DataFrame:
     columns = {role: F.get("fields", n) for role, n in layout.roles.items()}
     if "rating" in columns:
         columns["rating"] = columns["rating"].cast("double")
-    if "timestamp" in columns:
-        columns["timestamp"] = trimmed(columns["timestamp"])
+    for role in {"event", "timestamp"} & columns.keys():
+        columns[role] = trimmed(columns[role])
     return rows.select(*(value.alias(role) for role, value in columns.items()))
 
 
@@ -74,7 +74,7 @@ def _checked_columns(rows: DataFrame, checks: list[Check], layout: Layout, optio
         columns["rating"], rating_checks = rating_from(F.col("rating"), options)
         checks += rating_checks
     # There are few distinct ratings, and few faults.
-    enforce(rows.drop("user", "item", "timestamp").distinct(), checks)
+    enforce(rows.drop("user", "item", "event", "timestamp").distinct(), checks)
     return rows.select(*(value.alias(role) for role, value in columns.items()))
 
 

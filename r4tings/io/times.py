@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from r4tings.engine.columns import column, quoted, type_of
+from r4tings.engine.failures import failing
 from r4tings.io.text import trimmed
 from r4tings.io.values import Check, enforce
 
@@ -31,3 +32,12 @@ def moment(ratings: DataFrame, name: str) -> Column:
     if (name, "string") in ratings.dtypes:
         enforce(ratings, [Check(text, UNREADABLE)])
     return time
+
+
+def epoch_seconds(ratings: DataFrame, name: str) -> Column:
+    """A time column as seconds since 1970. Numbers may be in milli-, micro- or nanoseconds: their size tells which."""
+    time, text = time_and_text(ratings, name)
+    number = time.cast("double")
+    unit = F.when(number > 1e17, 1e9).when(number > 1e14, 1e6).when(number > 1e11, 1e3).otherwise(1.0)
+    unreadable = failing("Cannot read the time '", text, "'. Write times as numbers or as 2024-01-31 18:00:00.")
+    return F.when(text.isNull(), number / unit).otherwise(unreadable)

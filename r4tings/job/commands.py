@@ -11,14 +11,15 @@ from pyspark.sql import SparkSession
 
 from r4tings.errors import R4tingsError
 from r4tings.io.titles import read_titles
-from r4tings.job.config import Config
 from r4tings.job.example import run_example
 from r4tings.job.explain import explain as explain_output
 from r4tings.job.progress import Progress
 from r4tings.job.run import run as run_job
-from r4tings.job.tuning import compare, report
-from r4tings.job.tuning.trial import Protocol, Trial
+from r4tings.job.tuning import compare
+from r4tings.job.tuning.splitting import Protocol
+from r4tings.job.tuning.trial import Trial
 from r4tings.session import spark_session
+from r4tings.stages.support.config import Config
 
 _BEST = "# The best config that `r4tings tune` found"
 _PAGE = "<!doctype html>\n<!-- r4tings -->"
@@ -60,30 +61,40 @@ def tune(args: Namespace, flags: Mapping[str, Any]) -> None:
     """Score a grid, and write the winner."""
     _refuse_to_replace(args.best, _BEST, "--best")
     metric = args.metric.lower()
-    outcome = _score(args, compare.grid(Config.load(args.config, args.set).edited(flags), args.grid), metric)
+    base = Config.load(args.config, args.set).edited(flags)
+    axes = args.grid or compare.default_axes(base, metric, _protocol(args).by_time)
+    outcome = _score(args, compare.grid(base, axes), metric)
     heading = f"{_BEST}: {metric} {outcome.best.metrics[metric]:.4f}\n\n"
     args.best.write_text(heading + outcome.config.toml(), encoding="utf-8")
     print(f"Best by {metric}: {outcome.best.name}. Wrote {args.best}")
 
 
 def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compare.Outcome:
+    from r4tings.job.tuning import report  # the other commands need not wait for matplotlib
+
     compare.check(configs, metric)
     _refuse_to_replace(args.report, _PAGE, "--report")
-    protocol = Protocol(args.split, args.test_fraction, args.test, args.seed, args.top, args.relevant)
+    protocol, timed = _protocol(args), any(config.chain().recipe.timed for config in configs.values())
     spark, evaluating, first = _session(args), args.command == "evaluate", next(iter(configs.values()))
     progress = Progress(spark)
     with progress.phase("read and split"):
         titles = read_titles(spark, args.items, first.encoding)
-        trial = Trial(spark, args.ratings, first, protocol)
+        trial = Trial(spark, args.ratings, first, protocol, timed)
     outcome, yardsticks = compare.compare(trial, configs, metric, progress, curves_for_all=evaluating), []
     if evaluating:
-        with progress.phase("biases, popularity and ALS"):
+        with progress.phase("yardsticks"):
             yardsticks = trial.yardsticks()
-    print(report.text_table([*outcome.scores, *yardsticks]))
+    print(report.text_table(trial, [*outcome.scores, *yardsticks]))
     page = report.html_page(f"r4tings {args.command}: {Path(args.ratings).name}", trial, outcome, yardsticks, titles)
     args.report.write_text(page, encoding="utf-8")
     print(f"Wrote {args.report}")
     return outcome
+
+
+def _protocol(args: Namespace) -> Protocol:
+    return Protocol(
+        args.split, args.test_fraction, args.test, args.seed, args.top, args.relevant, args.split_at, args.last
+    )
 
 
 def _session(args: Namespace) -> SparkSession:

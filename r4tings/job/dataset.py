@@ -12,11 +12,12 @@ from pyspark.sql import functions as F
 from r4tings.engine.columns import column
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
+from r4tings.io.options import ReadOptions
 from r4tings.io.reader import read_ratings
 from r4tings.io.values import Check, enforce
-from r4tings.job.config import ID_LISTS, Config
 from r4tings.recipe.steps import RatingColumns
 from r4tings.stages.support.chain import Chain
+from r4tings.stages.support.config import ID_LISTS, Config
 from r4tings.stages.support.handoff import Ratings, raw_ratings_in
 from r4tings.stages.support.inputs import frame_of
 from r4tings.steps.predicting import Predictor
@@ -36,12 +37,13 @@ class Dataset:
     @staticmethod
     def load(spark: SparkSession, path: str, config: Config) -> "Dataset":
         """Read and clean the ratings at `path`."""
-        return Dataset.of(read_ratings(spark, path, **config.read_options()), config)
+        raw = read_ratings(spark, path, **config.read_options())
+        return Dataset.read(raw, config, config.chain(**column_params(raw, config)).columns)
 
     @staticmethod
-    def of(raw: DataFrame, config: Config) -> "Dataset":
-        """Clean ratings whose columns are in the reader's order."""
-        return Dataset(*config.chain(**column_params(raw, config)).read(raw))
+    def read(rows: DataFrame, config: Config, columns: RatingColumns, timed: bool | None = None) -> "Dataset":
+        """Clean ratings in these columns. By default they keep their times if the config has a half-life."""
+        return Dataset(*config.chain(**_params(columns)).read(rows, timed))
 
     @property
     def columns(self) -> RatingColumns:
@@ -60,7 +62,7 @@ class Dataset:
 
     def chain(self, config: Config) -> Chain:
         """The config's stages, with listed ids and pairs in the type of these ratings' ids."""
-        chain = config.chain(**vars(self.columns) | {"labels": None})
+        chain = config.chain(**_params(self.columns))
         sides = {"allowedItems": "item", "blockedItems": "item"}
         for stage in (*chain.measurers, chain.predictor):
             own = chain.predictor.getRankFor() if stage is chain.predictor else stage.valueOf("group")
@@ -79,7 +81,7 @@ class Dataset:
         ratings, stage = self.ratings, chain.predictor
         if stage.isSet("ratings"):
             other = frame_of(stage.getRatings(), ratings.matrix.spark, "ratings")
-            ratings = raw_ratings_in(other, self.columns, stage.getNumBlocks())
+            ratings = raw_ratings_in(other, self.columns, stage.getNumBlocks(), ratings.timed)
         return stage.bound(ratings, chain.as_read(tables, self.ratings))
 
     def id_of(self, given: Any, side: str) -> Any:
@@ -96,7 +98,14 @@ class Dataset:
         frame = (
             self._read_pairs(path, options) if ids_only else read_ratings(self.ratings.matrix.spark, path, **options)
         )
-        names = self.columns.ids if ids_only else self.columns.names
+        columns = self.columns
+        own = (
+            [name for name in (columns.strengthCol, columns.eventCol) if name]
+            if columns.strengths
+            else columns.names[2:]
+        )
+        names = columns.ids if ids_only else [*columns.ids, *own]
+        names = [*names, columns.time] if len(frame.columns) > len(names) and not ids_only else names
         values = [column(name) for name in frame.columns[: len(names)]]
         for n, side in enumerate(("user", "item")):
             if self._is_text(side):
@@ -108,7 +117,10 @@ class Dataset:
 
     def _read_pairs(self, path: str, options: dict[str, Any]) -> DataFrame:
         """Pairs are laid out otherwise than ratings, so a header of their own counts for more than positions."""
-        spark, options = self.ratings.matrix.spark, options | {"implicit": True, "ratingCol": None}
+        spark, options = (
+            self.ratings.matrix.spark,
+            options | {"implicit": True} | dict.fromkeys(("ratingCol", "strengthCol", "eventCol")),
+        )
         positions = {key: None for key in ("userCol", "itemCol") if str(options.get(key)).isdecimal()}
         if positions:
             with contextlib.suppress(R4tingsError):
@@ -119,7 +131,15 @@ class Dataset:
         return rating_fields(self.ratings)[side == "item"].dataType.typeName() == "string"
 
 
-def column_params(raw: DataFrame, config: Config) -> dict[str, str]:
-    """The cleaner's column Params, for ratings whose columns are in the reader's order."""
-    roles = ["userCol", "itemCol", *["ratingCol"] * (not config.read_options().get("implicit")), "timestampCol"]
-    return dict(zip(roles, raw.columns, strict=False))
+def column_params(raw: DataFrame, config: Config) -> dict[str, str | None]:
+    """The stages' column Params, for ratings whose columns are in the reader's order."""
+    options = ReadOptions(**config.read_options())
+    names = [
+        f"{'strength' if role == 'rating' and options.strengthCol else role}Col"
+        for role in (*options.needed, "timestamp")
+    ]
+    return dict.fromkeys(names) | dict(zip(names, raw.columns, strict=False))
+
+
+def _params(columns: RatingColumns) -> dict[str, Any]:
+    return {name: None if value == () else value for name, value in vars(columns).items()}

@@ -8,8 +8,8 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from r4tings.bundled import EXAMPLE_RATINGS
-from r4tings.job.config import Config
 from r4tings.job.run import run
+from r4tings.stages.support.config import Config
 
 
 def run_example(spark: SparkSession, config: Config, output: str | None, save_model: bool) -> None:

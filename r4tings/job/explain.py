@@ -11,11 +11,12 @@ from r4tings.errors import R4tingsError
 from r4tings.io.publication import Published, read_published
 from r4tings.io.stores import store_at
 from r4tings.io.titles import read_titles, titles_of
-from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
 from r4tings.job.run import OUTPUT, SUMMARY, SUMMARY_START
 from r4tings.job.wording import reasons, titled
 from r4tings.recipe.recipe import TABLES
+from r4tings.stages.model import NeighborModel
+from r4tings.stages.support.config import Config
 
 
 def explain(
@@ -49,10 +50,10 @@ def _lines(
     ratings: str | None,
     reveal_peers: bool,
 ) -> Iterator[str]:
-    def table(name: str, inside: str = "") -> DataFrame:
+    def table(name: str) -> DataFrame:
         if name not in published.folders:
             raise R4tingsError(f"{published.uri(name)} is missing. Run the job again.")
-        rows: DataFrame = published.store.table(spark, published.folders[name] + inside)
+        rows: DataFrame = published.store.table(spark, published.folders[name])
         return rows
 
     try:
@@ -61,7 +62,8 @@ def _lines(
         raise R4tingsError(f"{published.uri(SUMMARY)} is damaged ({error}). Run the job again.") from None
     config = Config(summary["settings"])
     if "model" in published.folders:
-        data = Dataset.of(table("model", "/ratings"), config.without("cleaner"))
+        packed = NeighborModel.load(published.uri("model")).packed()
+        data = Dataset(packed, {"kept": int(packed.matrix.size)})
     else:
         data = Dataset.load(spark, ratings or summary["ratings"], config)
     if data.counts["kept"] != summary["counts"]["ratings"] or not math.isclose(data.total, summary["ratings_sum"]):
@@ -83,7 +85,7 @@ def _lines(
     cells = predictor.cells(spark.createDataFrame([(data.id_of(user, "user"), one) for one in chosen], columns.ids))
     parts = {
         of: predictor.explanations(cells, of == "score", reveal_peers).collect()
-        for of in ["score"] * bool(places) + ["prediction"]
+        for of in (["score"] * bool(places) + ["prediction"] if columns.rated else ["score"])
     }
     mentioned = {*chosen, *(row[3] for found in parts.values() for row in found)}
     titles = titles_of(read_titles(spark, items, config.encoding), mentioned)
@@ -91,9 +93,7 @@ def _lines(
     for one in chosen:
         yield f"\n{f'{places[one]}. ' if one in numbered else ''}{titled(one, titles)}"
         for of, found in parts.items():
-            lines = reasons(
-                [row for row in found if row[1] == one], chain.measurers[0].getGroup(), titles, columns.labels
-            )
-            if of == "prediction" or one in places:
+            lines = reasons([row for row in found if row[1] == one], chain.measurers[0].getGroup(), titles, columns)
+            if of == "prediction" or one in places or not columns.rated:
                 yield f"  {of} {sum(share for share, _ in lines):.4f}" if lines else f"  no {of}"
                 yield from (f"    {share:+.4f}  {reason}" for share, reason in lines)

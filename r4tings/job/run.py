@@ -18,12 +18,12 @@ from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
 from r4tings.io.publication import Layout, publishing
 from r4tings.io.stores import Store, store_at
-from r4tings.job.config import Config
 from r4tings.job.dataset import Dataset
 from r4tings.job.progress import Progress
 from r4tings.kernels.predict.neighborhood import Source
 from r4tings.recipe.recipe import TABLES
 from r4tings.stages.model import NeighborModel
+from r4tings.stages.support.config import Config
 from r4tings.steps.measuring import fit_tables
 
 log = logging.getLogger("r4tings")

@@ -21,7 +21,7 @@ from r4tings.recipe.recipe import Recipe
 from r4tings.recipe.steps import RatingColumns
 
 History = Mapping[Any, Any] | Iterable[Any]
-"""One user's `{item: rating}`; for implicit data, their items."""
+"""One user's `{item: rating}`; for implicit data, their items; for events, `{item: strength, or its events}`."""
 
 
 def several(ids: Any) -> list[Any]:
@@ -33,6 +33,9 @@ def read_history(history: History, columns: RatingColumns) -> tuple[list[Any], F
     """Its items, and their ratings as numbers."""
     if columns.implicit:
         history = dict.fromkeys(several(history), 1.0)
+    if isinstance(history, Mapping) and columns.eventCol:
+        weights = dict(columns.eventWeights)
+        history = {item: _strength(given, weights) for item, given in history.items()}
     if not isinstance(history, Mapping):
         raise R4tingsError("A history must be a dict of {item: rating}.")
     for item, rating in history.items():
@@ -40,8 +43,18 @@ def read_history(history: History, columns: RatingColumns) -> tuple[list[Any], F
         if not (rating in columns.labels if columns.labels else number):
             wanted = "in labels" if columns.labels else "a finite number"
             raise R4tingsError(f"The history rates {item!r} as {rating!r}, which is not {wanted}.")
+    history = {item: value for item, value in history.items() if value != 0 or not columns.strengths}
     values = [columns.labels.index(rating) + 1 if columns.labels else rating for rating in history.values()]
     return list(history), np.array(values, np.float64)
+
+
+def _strength(given: Any, weights: Mapping[str, float]) -> Any:
+    """A number as it is, or the summed weights of an event or of a list of events."""
+    if not isinstance(given, str | list | tuple):
+        return given
+    for event in set(several(given)) - weights.keys():
+        raise R4tingsError(f"The history has the event {event!r}, which is not in eventWeights.")
+    return sum(weights[event] for event in several(given))
 
 
 def remeasured(
@@ -52,9 +65,10 @@ def remeasured(
     Gives the recipe, the ratings with this history as the user's, a table with the user's row, and the user's id.
     """
     step, known = recipe.measurings[0], ratings.block.ids
-    if not isinstance(step, Comparing) or step.cluster_col:
+    if type(step) is not Comparing or step.cluster_col or ratings.timed:
         raise R4tingsError(
-            "A clustered, latent or learned table of users cannot take a history online. Use NeighborModel.recommend."
+            "A clustered, latent, learned or decaying table of users cannot take a history online. "
+            "Use NeighborModel.recommend."
         )
     if user is None:
         last = known[-1].as_py()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,7 @@ def cosine(xy: Value, xx: Value, yy: Value) -> Value:
 
 
 COSINE = Measure.trace("cosine", lambda x, y: (x * y, x * x, y * y), cosine)
+DOT_PRODUCT = Measure.trace("dot product", lambda x, y: (x * y,), lambda total: total)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +105,7 @@ class Comparing(Measuring):
     """See `SimilarityMeasurer`. `prepare` is the measure's own, unless its class overrides that."""
 
     measure: Measure
-    prepare: Callable[[Any], Any]
+    prepare: Callable[[Any], Any] = field(repr=False)
     impute_zero: bool = False
     idf: bool = False
     min_support: int | None = None
@@ -136,6 +137,17 @@ class Comparing(Measuring):
             return None
         members = max(np.count_nonzero(values.summary.columns.count), 1)
         return lambda block: np.log(members / np.maximum(block.lengths, 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning(Comparing):
+    """See `LearnedSimilarityMeasurer`. What it has as a comparison describes its `similarity` column."""
+
+    reg_param: float
+    dropout: float
+    activity_exponent: float
+    value_floor: float
+    half_life: str | None = None
 
 
 def _not_binary(block: Block) -> list[float]:

@@ -8,15 +8,19 @@ from typing import Generic, NamedTuple, Self
 
 import numpy as np
 
+from r4tings.choices import NormalizationMethod
 from r4tings.errors import R4tingsError
 from r4tings.kernels.core.arrays import Codes
 from r4tings.kernels.core.ids import Ids
 from r4tings.kernels.core.matrix import AnyMatrix, Block
 from r4tings.kernels.core.packing import numbers
+from r4tings.kernels.core.sparse import Sparse
 from r4tings.kernels.normalize.normalization import Normalization
+from r4tings.kernels.normalize.preference import Preference, Valuing, rated
+from r4tings.kernels.predict.profile import Fitting, MemberProfile
 from r4tings.kernels.similarity.kmeans import cluster
 from r4tings.kernels.similarity.numbered import Numbered
-from r4tings.recipe.steps import Clustering, Normalizing, RatingColumns
+from r4tings.recipe.steps import Clustering, Normalizing, Predicting, RatingColumns, seconds
 
 log = logging.getLogger("r4tings")
 
@@ -51,6 +55,25 @@ class PackedRatings(Generic[AnyMatrix]):
     matrix: AnyMatrix
     derived: Mapping[str, Derived] = field(default_factory=dict)
     clusters: Mapping[str, Clusters] = field(default_factory=dict)
+    timed: bool = False
+
+    @property
+    def events(self) -> AnyMatrix:
+        """Every entry as it was given, with its time if the ratings are `timed`."""
+        return self.matrix.with_times if self.timed else self.matrix
+
+    def valuing(self, floor: float = 0.25, half_life: str | None = None, percentiles: bool = True) -> Valuing:
+        """How these values become preferences. For strengths that is always by their percentiles."""
+        return Valuing(percentiles or self.columns.strengths, floor, seconds(half_life), self.columns.missing)
+
+    def profile(self, axis: int, step: Predicting, on_preferences: bool) -> MemberProfile:
+        """What a predictor needs to know, for a table of this axis that may have been learned `on_preferences`."""
+        percentiles = on_preferences if step.percentiles is None else step.percentiles
+        valuing = self.valuing(step.value_floor, step.half_life, percentiles)
+        fitting = Fitting(
+            step.bias_damping, step.bias_passes, valuing, seconds(step.trend_half_life), self.columns.rated
+        )
+        return MemberProfile.fit(self.events.comparing(axis), fitting)
 
     def normalized(self, step: Normalizing) -> Self:
         """These ratings with the step's column added, in place of any other of its name."""
@@ -80,7 +103,11 @@ class PackedRatings(Generic[AnyMatrix]):
         for name, derived in self.derived.items():
             if derived.source == rating_col:
                 rating_col = name
-        if rating_col in self.derived and self.matrix.summary.columns.overall.flat[0]:
+        if (
+            rating_col in self.derived
+            and not self.columns.strengths
+            and self.values(self.columns.ratingCol, 1).summary.columns.overall.flat[0]
+        ):
             overall = self.values(rating_col, 1).summary.columns.overall
             if not overall.count[0] or overall.low[0] == overall.high[0] == 0:
                 log.info("Every rating is the same, so they are compared as they are, without the normalizer.")
@@ -89,11 +116,17 @@ class PackedRatings(Generic[AnyMatrix]):
 
     def values(self, name: str, axis: int) -> AnyMatrix:
         """The ratings, or the normalized column of this name, with the ids of `axis` as the columns."""
-        values = self.matrix
         _, carried, normalizations = self.derived.get(name, Derived(name, None))
         if carried:
-            values = values.changed(partial(_carried, carried), reads_extra=True)
-        values = values.comparing(axis)
+            values = self.matrix.changed(partial(_carried, carried), reads_extra=True).comparing(axis)
+        elif self.columns.strengths and all(
+            one.method is not NormalizationMethod.BINARY_THRESHOLD for one in normalizations
+        ):
+            # Use has no neutral point to center on, and a heavy tail. Its normal form is its preference.
+            preference = Preference.fit(self.matrix, self.valuing())
+            return self.events.comparing(axis).mapped(partial(_preferred, preference))
+        else:
+            values = rated(self.events.comparing(axis), self.columns.missing)
         for normalization in normalizations:
             values = normalization(values)
         return values
@@ -101,6 +134,11 @@ class PackedRatings(Generic[AnyMatrix]):
     def unpersist(self) -> None:
         """Free the blocks."""
         self.matrix.unpersist()
+
+
+def _preferred(preference: Preference, entries: Sparse) -> Sparse:
+    values = preference.of(entries.values, None)
+    return entries._replace(values=values).filter(values > 0)
 
 
 def _carried(name: str, block: Block) -> Block:

@@ -13,6 +13,11 @@ TABLES = ("similarities", "other_similarities")
 AnyStep = Cleaning | Normalizing | Clustering | Measuring | Predicting
 
 
+def is_timed(step: AnyStep) -> bool:
+    """Whether a step has a half-life."""
+    return bool(getattr(step, "half_life", None) or getattr(step, "trend_half_life", None))
+
+
 @dataclass(frozen=True)
 class Recipe:
     """What the job, the Estimator and `OnlineModel` run. In a stock Pipeline, each stage runs its own step."""
@@ -35,6 +40,11 @@ class Recipe:
             [step for step in earlier if isinstance(step, Measuring)],
             predicting,
         )
+
+    @property
+    def timed(self) -> bool:
+        """Whether any step needs to know when each rating was given."""
+        return any(map(is_timed, self.measurings)) or is_timed(self.predicting)
 
     def prepared(self, ratings: PackedRatings[AnyMatrix]) -> PackedRatings[AnyMatrix]:
         """The clean ratings after the normalizers and the clusterer."""

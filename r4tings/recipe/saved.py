@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from r4tings.recipe.measure import Comparing, Measure
+from r4tings.recipe.measure import Comparing, Learning, Measure
 from r4tings.recipe.recipe import AnyStep, Recipe
 from r4tings.recipe.steps import (
     Cleaning,
@@ -34,7 +34,9 @@ def _step(params: Mapping[str, Any], measure: str | None) -> AnyStep:
     """
     if measure:
         parsed = Measure.parse(measure)
-        return from_params(Comparing, params, measure=parsed, prepare=parsed.prepare)
+        return from_params(
+            Learning if "activityExponent" in params else Comparing, params, measure=parsed, prepare=parsed.prepare
+        )
     kinds: dict[str, Any] = {
         "imputeZero": Measuring,
         "regParam": Regressing,

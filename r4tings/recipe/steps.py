@@ -8,10 +8,12 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from r4tings.choices import Fill, Group, LatentMethod
+from r4tings.errors import R4tingsError
 from r4tings.kernels.normalize.normalization import Normalization
 from r4tings.kernels.predict.settings import Settings
 
 Step = TypeVar("Step")
+SECONDS_IN = {"s": 1, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_557_600}
 
 
 def from_params(kind: type[Step], params: Mapping[str, Any], **given: Any) -> Step:
@@ -34,21 +36,46 @@ def from_params(kind: type[Step], params: Mapping[str, Any], **given: Any) -> St
     return kind(**given)
 
 
+def seconds(duration: str | None) -> float | None:
+    """A duration such as 30d, 12h or 1.5w, in seconds."""
+    return None if duration is None else float(duration[:-1]) * SECONDS_IN[duration[-1]]
+
+
 @dataclass(frozen=True)
 class RatingColumns:
-    """The Params that say how to read ratings. A stage inherits those that it leaves unset."""
+    """The Params that say how to read ratings. A stage inherits those that it leaves unset.
+
+    `ratingCol` is the column of values whatever their kind: for strengths it is `strengthCol`, and for events
+    the column of their summed weights.
+    """
 
     userCol: str
     itemCol: str
     ratingCol: str
     labels: Sequence[str]
     implicit: bool
+    strengthCol: str | None = None
+    eventCol: str | None = None
+    eventWeights: Sequence[tuple[str, float]] = ()
+    missing: float | None = None
+    timestampCol: str | None = None
 
     @staticmethod
     def of(params: Mapping[str, Any]) -> "RatingColumns":
         """From a stage's Params."""
-        given = {field.name: params.get(field.name) for field in fields(RatingColumns)}
-        return RatingColumns(**given | {"labels": tuple(given["labels"] or ())})  # type: ignore[arg-type]
+        given: dict[str, Any] = {field.name: params.get(field.name) for field in fields(RatingColumns)}
+        given |= {
+            "labels": tuple(given["labels"] or ()),
+            "eventWeights": tuple(sorted(dict(given["eventWeights"] or ()).items())),
+        }
+        if given["strengthCol"] or given["eventCol"]:
+            given["ratingCol"] = given["strengthCol"] or "strength"
+        columns = RatingColumns(**given)
+        if bool(columns.eventCol) != bool(columns.eventWeights):
+            raise R4tingsError("eventCol and eventWeights go together: --event-col NAME --event-weights view=1,buy=5.")
+        if columns.strengths and (columns.implicit or columns.labels):
+            raise R4tingsError("Strengths and events cannot also be implicit or have labels. Choose one kind of input.")
+        return columns
 
     @property
     def ids(self) -> list[str]:
@@ -57,15 +84,30 @@ class RatingColumns:
 
     @property
     def names(self) -> list[str]:
-        """The columns to read."""
+        """The ids, and the values unless there are none."""
         return self.ids if self.implicit else [*self.ids, self.ratingCol]
+
+    @property
+    def time(self) -> str:
+        """The column of times, if there is one."""
+        return self.timestampCol or "timestamp"
+
+    @property
+    def strengths(self) -> bool:
+        """Whether a row says how much an item was used, so that repeats add up."""
+        return bool(self.strengthCol or self.eventCol)
+
+    @property
+    def rated(self) -> bool:
+        """Whether a row says how much an item was liked, so that ratings can be predicted."""
+        return not (self.implicit or self.strengths)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cleaning:
     """See `RatingCleaner`."""
 
-    timestamp_col: str | None = None
+    repeats: str | None = None
     max_per_user: int | None = None
     min_per_user: int
     min_per_item: int
@@ -151,6 +193,10 @@ class Predicting:
     ids: Sequence[Any] | None = None
     allowed_items: Sequence[Any] | None = None
     blocked_items: Sequence[Any] | None = None
+    percentiles: bool | None = None
+    value_floor: float = 0.25
+    half_life: str | None = None
+    trend_half_life: str | None = None
     user_share: float | None = None
     joint_share: float = 0.0
     num_blocks: int | None = None

@@ -42,7 +42,7 @@ class NeighborClusterer(HasGroup, HasSeed, HasBlocks, Transformer):
         return from_params(Clustering, self.allValues() | vars(columns))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        columns, name = self.ratingColumnsOf(dataset), self.getOutputCol()
+        (dataset, columns), name = self.ratingsOf(dataset), self.getOutputCol()
         added = [T.StructField(name, T.IntegerType()), T.StructField(f"{name}_probes", T.ArrayType(T.IntegerType()))]
         fields = with_fields(dataset, [noted(one, "cluster", columns=asdict(columns)) for one in added], "cluster")
         ratings = handoff.ratings_in(dataset, columns, self.getNumBlocks(), every_column=True)

@@ -8,10 +8,11 @@ from pyspark.sql import DataFrame
 
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
+from r4tings.recipe.recipe import is_timed
 from r4tings.recipe.steps import Measuring, RatingColumns, Regressing
 from r4tings.stages.display import rating_matrix, similarity_matrix
 from r4tings.stages.params import Getter, IdList, ListSetter, Option, Setter, checks
-from r4tings.stages.params.mixins import HasBlocks, HasForce, HasGroup
+from r4tings.stages.params.mixins import PREFERENCES, HasBlocks, HasForce, HasGroup
 from r4tings.stages.support import handoff
 from r4tings.steps.measuring import measure, pack_table
 
@@ -43,9 +44,13 @@ class Measurer(HasGroup, HasBlocks, HasForce, Transformer):
 
     def step(self, columns: RatingColumns) -> Measuring:
         """These Params as a step of a recipe, for ratings in these columns."""
-        if (name := self.getOutputCol()).lower() in ("lhs", "rhs", "support"):
+        if (name := self.getOutputCol()).lower() in ("lhs", "rhs", "support", *["weight"] * self.hasParam("dropout")):
             raise R4tingsError(f"outputCol cannot be '{name}', which the table already has. Choose another name.")
         return self._step(self.allValues() | vars(columns))
+
+    def preferences(self) -> dict[str, Any]:
+        """The Params that have been set and that a predictor takes over."""
+        return {name: value for name, value in self.chosen().items() if name in PREFERENCES}
 
     def packTable(self, rows: DataFrame, similarityCol: str | None = None) -> NeighborTable:
         """The table that this measurer once gave, from its stored rows."""
@@ -58,11 +63,13 @@ class Measurer(HasGroup, HasBlocks, HasForce, Transformer):
         """This measurer's kind of step, from its Params."""
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        columns = self.ratingColumnsOf(dataset)
+        dataset, columns = self.ratingsOf(dataset)
         step = self.step(columns)
-        ratings = handoff.ratings_in(dataset, columns, self.getNumBlocks(), cluster_col=step.cluster_col)
+        ratings = handoff.ratings_in(
+            dataset, columns, self.getNumBlocks(), cluster_col=step.cluster_col, timed=is_timed(step)
+        )
         table = measure(ratings, step)
-        rows = handoff.table_out(table, step.output_col, ratings, dataset)
+        rows = handoff.table_out(table, step.output_col, ratings, dataset, self.preferences())
         if self.getVerbose():
             if (compared := ratings.compared(step.rating_col)) in ratings.derived or not columns.implicit:
                 print(rating_matrix(dataset, columns.userCol, columns.itemCol, compared).to_string(), end="\n\n")

@@ -24,6 +24,7 @@ from r4tings.stages.params import Configurable, Getter, IdList, Option, Setter, 
 from r4tings.stages.support import handoff
 from r4tings.stages.support.chain import Chain
 from r4tings.stages.support.handoff import Ratings
+from r4tings.stages.support.notes import SCORE
 from r4tings.stages.support.saving import describe, revive
 from r4tings.steps.cleaning import pack_strictly
 from r4tings.steps.measuring import fit_tables
@@ -83,7 +84,7 @@ class NeighborModel(ModelParams, Model):
         """The model of ratings and tables that have been made already."""
         model = model or cls()
         model._chain = replace(chain, predictor=chain.predictor.copy().setParams(**_CHOICE_OF_CELLS))
-        model._ratings, model._tables = PackedRatings(ratings.columns, ratings.matrix), tables
+        model._ratings, model._tables = PackedRatings(ratings.columns, ratings.matrix, timed=ratings.timed), tables
         return model
 
     @property
@@ -100,12 +101,19 @@ class NeighborModel(ModelParams, Model):
     def tables(self) -> dict[str, DataFrame]:
         """`similarities` and, for a unified predictor, `other_similarities`."""
         named = zip(TABLES, self._tables, self._chain.measurers, strict=False)
-        return {name: handoff.table_out(table, stage.getOutputCol(), self._ratings) for name, table, stage in named}
+        return {
+            name: handoff.table_out(table, stage.getOutputCol(), self._ratings, preferences=stage.preferences())
+            for name, table, stage in named
+        }
 
     @property
     def stages(self) -> list[Any]:
         """Its stages. The predictor's Params can be changed without a refit."""
         return self._chain.stages
+
+    def packed(self) -> Ratings:
+        """Its ratings in their snapshot."""
+        return self._ratings
 
     def recommend(
         self, n: int = 10, ids: "IdList | DataFrame" = None, histories: DataFrame | None = None, rankFor: str = "user"
@@ -165,7 +173,7 @@ class NeighborModel(ModelParams, Model):
     def saveParts(self, store: Store, folder: str) -> None:
         """Write the tables and the metadata into a new folder of `store`."""
         matrices = dict(
-            zip(MODEL.parts, [self._ratings.matrix, *(table.matrix for table in self._tables)], strict=False)
+            zip(MODEL.parts, [self._ratings.events, *(table.matrix for table in self._tables)], strict=False)
         )
         description = describe(self, stages=[describe(stage) for stage in self.stages])
         for name, frame in (
@@ -187,6 +195,8 @@ class NeighborModel(ModelParams, Model):
         if not predictor.labels:
             # Rows with a null id, or that the predictor's lists leave out, had no cell.
             result = result.withColumn(name, F.coalesce(column(name), F.lit(float("nan"))))
+        if not self._ratings.columns.rated:
+            result = result.withColumn(name, column(name).alias(name, metadata=SCORE))
         if not depth:
             return result
         lists = self.recommend(depth, dataset)
@@ -197,14 +207,16 @@ class NeighborModel(ModelParams, Model):
         chain, ratings, tables = self._chain, self._ratings, self._tables
         stage = chain.predictor.copy().setParams(**params | self.overrides())
         if histories is not None and (tables[0].axis == 0 or len(tables) > 1):
-            changed = chain.read(histories)[0]
+            changed = chain.read(histories, ratings.timed)[0]
             check_same_ids(self.ratings, histories, chain.columns.ids, ("ratings", "histories"))
             users, chain = changed.matrix.transposed.columns.to_pylist(), Chain.of(chain.stages)
             for measurer in chain.measurers:
                 if measurer.getGroup() == "user":
                     measurer.setIds(users)
             new = rating_rows(changed, rating_fields(changed))
-            ratings = chain.read(self.ratings.join(new, chain.columns.userCol, "left_anti").unionByName(new))[0]
+            ratings = chain.read(
+                self.ratings.join(new, chain.columns.userCol, "left_anti").unionByName(new), ratings.timed
+            )[0]
             tables = fit_tables(chain.recipe, ratings)
             if stage.getRankFor() == "user":
                 stage.setIds(stage.getIds() or users)
@@ -254,11 +266,12 @@ class _Reader(MLReader[NeighborModel]):
             return self.sparkSession.read.parquet(*(literal(f"{store.uri}/{file}") for file in files[name]))
 
         with saved.reading("ratings"), naming_causes():
-            ratings = pack_strictly(rows("ratings"), chain.columns, None)
-        saved.check_rows("ratings", ratings)
+            timed = len((stored := rows("ratings")).columns) > len(chain.columns.names)
+            ratings = PackedRatings(chain.columns, pack_strictly(stored, chain.columns, None, timed=timed), timed=timed)
+        saved.check_rows("ratings", ratings.events)
         tables = []
         for name, stage in zip(TABLES, chain.measurers, strict=False):
             with saved.reading(name), naming_causes():
                 tables.append(table := stage.packTable(rows(name)))
-            saved.check_table(name, table.matrix, ratings.comparing(table.axis))
-        return NeighborModel.of(chain, PackedRatings(chain.columns, ratings), tables, model)
+            saved.check_table(name, table.matrix, ratings.events.comparing(table.axis))
+        return NeighborModel.of(chain, ratings, tables, model)

@@ -28,7 +28,8 @@ class RatingNormalizer(HasGroup, HasBiases, HasBlocks, Transformer):
     | `decimal_scaling` | r / 10^⌈log10 max abs r⌉ | |
     | `binary_threshold` | 1 if r ≥ `threshold`, else 0 | |
 
-    Every row and column is kept. A null rating is a missing one, and stays null.
+    Every row and column is kept. A null rating is a missing one, and stays null. Strengths have no neutral
+    point, so their repeats are added up and every method but `binary_threshold` gives their preference.
 
     >>> centered = RatingNormalizer().transform(ratings)
     >>> centered.where("user = 'u5' and item = 'i3'").first()["normalized_rating"]
@@ -61,7 +62,7 @@ class RatingNormalizer(HasGroup, HasBiases, HasBlocks, Transformer):
         return Normalizing.of(self.allValues() | vars(columns))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        columns = self.ratingColumnsOf(dataset)
+        dataset, columns = self.ratingsOf(dataset)
         step, added = self.step(columns), T.StructField(self.getOutputCol(), T.DoubleType())
         added = noted(added, "normalized", source=columns.ratingCol, columns=asdict(columns))
         fields = with_fields(dataset, [added], "normalized")

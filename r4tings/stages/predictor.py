@@ -9,6 +9,7 @@ from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
 from r4tings.kernels.core.checksum import checksum
 from r4tings.kernels.predict.explanation import explains_score
+from r4tings.recipe.recipe import is_timed
 from r4tings.stages.params.predictor import PredictorParams
 from r4tings.stages.support import handoff
 from r4tings.stages.support.handoff import Ratings
@@ -27,6 +28,7 @@ class NeighborPredictor(PredictorParams, Transformer):
     `user, item, prediction, neighbors, source`: for every unrated cell with enough peers, for the
     cells in `pairs`, or for each user's `topN`, which adds `score` and `rank`. `source` is
     `neighbors`, `fallback` (too few peers: the bias estimate), `popular` (fills a short list) or `none`.
+    Strengths and clicks have no ratings to predict, so there `prediction` is the ranking score.
 
     >>> table = CosineSimilarityMeasurer().transform(ratings)
     >>> cells = NeighborPredictor(k=3, weightedAverage="simple").transform(table)
@@ -51,7 +53,9 @@ class NeighborPredictor(PredictorParams, Transformer):
         histories = None
         if self.isSet("histories"):
             frame = frame_of(self.getHistories(), ratings.matrix.spark, "histories")
-            histories = pack_strictly(frame, ratings.columns, self.getNumBlocks())
+            timed = ratings.timed and ratings.columns.time in frame.columns
+            histories = pack_strictly(frame, ratings.columns, self.getNumBlocks(), timed=timed)
+            histories = histories.with_times if timed else histories
         return Predictor(self.step(ratings.columns), ratings, tables, histories)
 
     def answers(self, predictor: Predictor, measured_here: bool = False) -> DataFrame:
@@ -84,13 +88,15 @@ class NeighborPredictor(PredictorParams, Transformer):
             )
         first = handoff.table_in(table, self.getSimilarityCol(), group, blocks)
         columns = self.ratingColumns(note.get("columns", {}))
+        stage = self.copy().setParams(**note.get("preferences", {}) | self.chosen())
+        timed = is_timed(stage.step(columns))
         if self.isSet("ratings"):
             ratings = handoff.raw_ratings_in(
-                frame_of(self.getRatings(), table.sparkSession, "ratings"), columns, blocks
+                frame_of(self.getRatings(), table.sparkSession, "ratings"), columns, blocks, timed
             )
         else:
-            ratings = handoff.ratings_behind(table, columns, blocks)
-        return self.bound(ratings, [first, *self._otherTables(first)])
+            ratings = handoff.ratings_behind(table, columns, blocks, timed)
+        return stage.bound(ratings, [first, *self._otherTables(first)])
 
     def _otherTables(self, first: NeighborTable) -> list[NeighborTable]:
         return []

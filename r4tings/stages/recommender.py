@@ -1,22 +1,19 @@
 """The Estimator: fit once, then predict and recommend."""
 
-import tomllib
+import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from pyspark.ml import Pipeline, Transformer
 from pyspark.ml.util import MLReader, MLWriter
 from pyspark.sql import DataFrame
 
-from r4tings.bundled import PRESETS
 from r4tings.io.model_files import Saved, load_saved, write_metadata
 from r4tings.io.stores import store_at
-from r4tings.stages.measures.cosine import CosineSimilarityMeasurer
 from r4tings.stages.model import ModelParams, NeighborModel
-from r4tings.stages.normalizer import RatingNormalizer
 from r4tings.stages.params.mixins import HasRatingColumns
-from r4tings.stages.predictor import NeighborPredictor
 from r4tings.stages.support.chain import Chain
+from r4tings.stages.support.config import Config
 from r4tings.stages.support.saving import describe, revive
 from r4tings.steps.measuring import fit_tables
 
@@ -36,7 +33,12 @@ class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
 
     def __init__(self, *, stages: Sequence[Transformer] | None = None, **params: Any) -> None:
         super().__init__(**params)
-        self.setStages(list(stages or _default_stages()))
+        self.setStages(list(stages or _stages_of(Config.load())))
+
+    @classmethod
+    def fromConfig(cls, config: str | os.PathLike[str], **params: Any) -> Self:
+        """The recommender of a preset, by its name, or of a TOML file such as `r4tings tune` writes."""
+        return cls(stages=_stages_of(Config.load(os.fspath(config))), **params)
 
     def write(self) -> MLWriter:
         """A writer for the stages and their Params."""
@@ -55,14 +57,11 @@ class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
         return model.setParams(**{name: value for name, value in self.chosen().items() if model.hasParam(name)})
 
 
-def _default_stages() -> list[Transformer]:
-    job = tomllib.loads(PRESETS["default"].read_text(encoding="utf-8"))
-    del job["measurer"]["measure"], job["predictor"]["topN"]
-    return [
-        RatingNormalizer(**job["normalizer"]),
-        CosineSimilarityMeasurer(**job["measurer"]),
-        NeighborPredictor(**job["predictor"]),
-    ]
+def _stages_of(config: Config) -> list[Any]:
+    """A config's stages. The job always cleans, but here a cleaner is a stage only if the config has its table."""
+    chain = config.chain()
+    chain.predictor.setTopN(None)
+    return chain.stages["cleaner" not in config.tables :]
 
 
 class _Writer(MLWriter):

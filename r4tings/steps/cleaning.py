@@ -8,20 +8,19 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from r4tings.choices import Repeats
 from r4tings.engine.block_matrix import BlockMatrix
 from r4tings.engine.columns import check_ratings, column
 from r4tings.engine.packing import pack
 from r4tings.errors import R4tingsError
-from r4tings.io.options import ReadOptions
-from r4tings.io.text import trimmed
-from r4tings.io.times import UNREADABLE, time_and_text
-from r4tings.io.values import enforce, rating_from
+from r4tings.io.times import UNREADABLE, epoch_seconds, time_and_text
 from r4tings.kernels.core.arrays import Mask
 from r4tings.kernels.core.faults import Fault, Faults
-from r4tings.kernels.core.matrix import Block, rearranged
-from r4tings.kernels.core.repeats import TIME, UNREADABLE_TIME
+from r4tings.kernels.core.matrix import SECONDS, Block, rearranged
+from r4tings.kernels.core.repeats import TIME, UNREADABLE_TIME, Merging
 from r4tings.kernels.core.sparse import Sparse
 from r4tings.recipe.steps import Cleaning, RatingColumns
+from r4tings.steps.values import with_event_weights, with_numbers
 
 log = logging.getLogger("r4tings")
 _DRAW = "r4tings_draw"
@@ -41,17 +40,30 @@ _DROPPED = {
 
 
 def pack_strictly(
-    frame: DataFrame, columns: RatingColumns, blocks: int | None, carried: Sequence[str] = (), keep_spare: bool = False
+    frame: DataFrame,
+    columns: RatingColumns,
+    blocks: int | None,
+    carried: Sequence[str] = (),
+    keep_spare: bool = False,
+    timed: bool = False,
 ) -> BlockMatrix:
     """The ratings, with the `carried` columns beside them. It is an error if there are none, or a row is faulty.
 
     A null rating is a missing one. With `keep_spare`, such rows are kept apart, to be given back later.
+    Clicks and strengths may repeat. If the matrix is to be `timed`, each entry's time is packed too.
     """
+    frame = with_event_weights(frame, columns)
     check_ratings(frame, columns)
-    extra = {name: column(name) for name in carried}
-    cells = [*map(column, columns.names)]
-    matrix, faults = pack(frame, cells, extra=extra, labels=columns.labels, blocks=blocks, keep_spare=keep_spare)
-    if columns.implicit:
+    matrix, faults = pack(
+        frame,
+        [*map(column, columns.names)],
+        extra=_extra(frame, columns, carried, timed),
+        labels=columns.labels,
+        blocks=blocks,
+        merging=_merging(columns, None),
+        keep_spare=keep_spare and not columns.strengths,
+    )
+    if not columns.rated:
         del faults.counts[Fault.REPEATED]
     refuse(faults, "ratings", _COMPLAINTS)
     if not matrix.size:
@@ -70,17 +82,18 @@ def refuse(faults: Faults, what: str, complaints: Mapping[Fault, str]) -> None:
 
 
 def clean(
-    frame: DataFrame, columns: RatingColumns, step: Cleaning, carried: Sequence[str] = ()
+    frame: DataFrame, columns: RatingColumns, step: Cleaning, carried: Sequence[str] = (), timed: bool = False
 ) -> tuple[BlockMatrix, dict[str, int]]:
     """The clean ratings with the `carried` columns, and the number of rows read, kept, and lost for each reason."""
-    frame = with_numbers(frame, columns)
+    frame = with_event_weights(with_numbers(frame, columns), columns)
     check_ratings(frame, columns)
-    extra = {name: column(name) for name in carried}
+    extra, merging = _extra(frame, columns, carried, timed), _merging(columns, step.repeats)
     if step.max_per_user:
         extra[_DRAW] = F.xxhash64(F.lit(step.seed), *(column(name).cast("string") for name in columns.ids))
-    packed = partial(pack, frame, [*map(column, columns.names)], labels=columns.labels, blocks=step.num_blocks)
+    cells = [*map(column, columns.names)]
+    packed = partial(pack, frame, cells, labels=columns.labels, blocks=step.num_blocks, merging=merging)
     matrix, faults = packed(extra=extra)
-    if faults.counts[Fault.REPEATED] and (times := _times(frame, columns, step)):
+    if faults.counts[Fault.REPEATED] and merging.repeats is Repeats.LATEST and (times := _times(frame, columns)):
         # Few inputs repeat a rating, so times are read only when they have something to settle.
         matrix.unpersist()
         matrix, faults = packed(extra=extra | times)
@@ -88,6 +101,7 @@ def clean(
             raise R4tingsError(UNREADABLE.format(faults.examples[Fault.UNREADABLE_TIME]))
     refuse(faults, "ratings", {Fault.NOT_A_LABEL: _COMPLAINTS[Fault.NOT_A_LABEL]})
     counts = {reason: faults.counts[fault] for reason, fault in _DROPPED.items()}
+    counts |= {"no_strength": faults.counts[Fault.NO_STRENGTH]} if columns.strengths else {}
     counts = {"read": int(matrix.size) + sum(counts.values()), **counts}
     if not matrix.size:
         raise R4tingsError(f"There are no ratings: of {counts['read']:,} rows, none has a user, an item and a rating.")
@@ -101,20 +115,22 @@ def clean(
     return matrix, counts
 
 
-def with_numbers(ratings: DataFrame, columns: RatingColumns) -> DataFrame:
-    """The ratings with numbers that were written as text parsed."""
-    name = columns.ratingCol
-    if columns.implicit or columns.labels or (name, "string") not in ratings.dtypes:
-        return ratings
-    value, found = rating_from(trimmed(column(name)), ReadOptions())
-    enforce(ratings, found)
-    return ratings.select(*(value.alias(name) if other == name else column(other) for other in ratings.columns))
+def _merging(columns: RatingColumns, repeats: str | None) -> Merging:
+    usual = Repeats.SUM if columns.strengths else Repeats.MAX if columns.implicit else Repeats.LATEST
+    rule = Repeats(repeats or usual)
+    if (columns.implicit and rule is Repeats.SUM) or (columns.labels and rule in (Repeats.SUM, Repeats.MEAN)):
+        raise R4tingsError(f"repeats={rule} needs numbers. To count clicks, give a column of ones as strengthCol.")
+    return Merging(usual if columns.implicit else rule, bool(columns.labels), columns.missing, columns.strengths)
 
 
-def _times(frame: DataFrame, columns: RatingColumns, step: Cleaning) -> dict[str, Column]:
-    if columns.implicit or not (step.timestamp_col or "timestamp" in frame.columns):
+def _extra(frame: DataFrame, columns: RatingColumns, carried: Sequence[str], timed: bool) -> dict[str, Column]:
+    return {name: column(name) for name in carried} | ({SECONDS: epoch_seconds(frame, columns.time)} if timed else {})
+
+
+def _times(frame: DataFrame, columns: RatingColumns) -> dict[str, Column]:
+    if not (columns.timestampCol or columns.time in frame.columns):
         return {}
-    return dict(zip((TIME, UNREADABLE_TIME), time_and_text(frame, step.timestamp_col or "timestamp"), strict=True))
+    return dict(zip((TIME, UNREADABLE_TIME), time_and_text(frame, columns.time), strict=True))
 
 
 def _capped(matrix: BlockMatrix, step: Cleaning) -> BlockMatrix:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from pyspark.sql import DataFrame
 
 from r4tings.engine.block_matrix import BlockMatrix
@@ -13,15 +14,16 @@ from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
 from r4tings.kernels.core.faults import Fault
 from r4tings.kernels.core.ids import extended, pool
+from r4tings.kernels.core.matrix import Block
 from r4tings.kernels.predict.neighbors import extra_columns, table_block
 from r4tings.kernels.similarity.numbered import Numbered
-from r4tings.recipe.measure import Comparing
+from r4tings.recipe.measure import Comparing, Learning
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.recipe import Recipe
 from r4tings.recipe.steps import Measuring, Reducing, Regressing
 from r4tings.steps.cleaning import refuse
 from r4tings.steps.reducing import compare_reduced
-from r4tings.steps.regressing import regress_columns
+from r4tings.steps.regressing import learn, regress_columns
 from r4tings.steps.scopes import scope_of
 from r4tings.steps.searching import compare_columns
 
@@ -39,18 +41,20 @@ def fit_tables(recipe: Recipe, ratings: PackedRatings[BlockMatrix]) -> list[Neig
 
 def measure(ratings: PackedRatings[BlockMatrix], step: Measuring) -> NeighborTable:
     """The table of one measurer."""
-    axis, compared = step.group.axis, ratings.compared(step.rating_col)
+    axis = step.group.axis
     if isinstance(step, Reducing):
-        rows = Numbered.of(ratings.values(compared, 1 - axis))
+        rows = Numbered.of(ratings.values(ratings.compared(step.rating_col), 1 - axis))
         table = compare_reduced(rows, scope_of(ratings, rows.members, step), step)
+    elif isinstance(step, Learning):
+        table = learn(ratings, scope_of(ratings, ratings.events.comparing(axis).columns, step), step)
     elif isinstance(step, Regressing):
-        values = ratings.matrix.comparing(axis)
+        values = ratings.values(ratings.columns.ratingCol, axis)
         table = regress_columns(values, scope_of(ratings, values.columns, step), step)
     else:
         assert isinstance(step, Comparing)
-        values = ratings.values(compared, axis)
+        values = ratings.values(ratings.compared(step.rating_col), axis)
         table = compare_columns(values, scope_of(ratings, values.columns, step), step)
-    return NeighborTable(table, axis, isinstance(step, Regressing), step.ids)
+    return NeighborTable(table, axis, isinstance(step, Regressing | Learning), step.ids, isinstance(step, Learning))
 
 
 def pack_table(
@@ -66,7 +70,13 @@ def pack_table(
     refuse(faults, "similarities", _COMPLAINTS)
     members = pool([extended(matrix.columns, Numbered.of(matrix).members, "lhs and rhs")])[0]
     ordered = matrix.under(members).changed(partial(table_block, members=members), reads_extra=bool(extra))
-    return NeighborTable(ordered, axis, "weight" in extra, ids)
+    return NeighborTable(
+        ordered, axis, "weight" in extra, ids, "weight" in extra and ordered.fold(_has_own_weights, any)
+    )
+
+
+def _has_own_weights(block: Block) -> bool:
+    return block.extra is not None and not np.array_equal(block.extra["weight"].to_numpy(), block.entries.values)
 
 
 def check_table(frame: DataFrame, similarity: str) -> None:

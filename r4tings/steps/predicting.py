@@ -16,13 +16,13 @@ from r4tings.engine.table import NeighborTable
 from r4tings.engine.unified import Fusion
 from r4tings.errors import R4tingsError
 from r4tings.kernels.core.ids import SIDES, common_type, extended
-from r4tings.kernels.predict.profile import MemberProfile
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.selection import Selection
 from r4tings.recipe.steps import Predicting
 from r4tings.steps import limits
 
 _PREDICTION_BYTES = 24
+_FULL = 0.99
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Predictor:
 
     def predictions(self, cells: BlockMatrix) -> DataFrame:
         """A prediction for each of these cells."""
-        if self.step.shares:
+        if self._fused:
             return self._named(self._fusion(cells).predictions(0))
         return self._named(self._prediction(self.tables[0], cells).predictions())
 
     def explanations(self, cells: BlockMatrix, of_score: bool, reveal_peers: bool) -> DataFrame:
         """The parts of each of these cells' prediction or score."""
-        if self.step.shares and not (of_score and self.step.settings.rank_by is RankBy.EVIDENCE):
+        if self._fused and not (of_score and self.step.settings.rank_by is RankBy.EVIDENCE):
             return self._named(self._fusion(cells).explanations(self.tables[0].axis, of_score))
         return self._named(self._prediction(self.tables[0], cells).explanations(of_score, reveal_peers))
 
@@ -75,7 +75,7 @@ class Predictor:
         If the lists are `asked` for by a DataFrame, only the ids in it get one.
         """
         top, by_evidence = self.step.top_n, self.step.settings.rank_by is RankBy.EVIDENCE
-        if not self.step.shares:
+        if not self._fused:
             return self._named(self._chosen(top, asked))
         # The first table chooses the cells, and all three estimates predict them.
         chosen = Snapshot.of(self._chosen(top if by_evidence else None, asked), lasting=False).frame
@@ -93,12 +93,23 @@ class Predictor:
         return self.ratings.columns.labels if self.step.settings.weighted_average is WeightedAverage.VOTE else ()
 
     @property
+    def _fused(self) -> bool:
+        """A unified predictor blends predicted ratings, and without ratings there are none."""
+        return bool(self.step.shares) and self.ratings.columns.rated
+
+    @property
     def _users(self) -> BlockMatrix:
         return self.histories or self.ratings.matrix
 
     def _chosen(self, top: int | None, asked: DataFrame | None) -> DataFrame:
         axis, table = self.step.rank_for.axis, self.tables[0]
         prediction = self._prediction(table, asked=None if asked is None else self._asked(asked))
+        bounds = self._users.bounds
+        if top and bounds.size >= _FULL * bounds.rows * len(self._users.columns) and bounds.columns.overall.low[0] == 0:
+            raise R4tingsError(
+                "Nearly every user has a row for every item, so nothing is left to recommend: a 0 counts as a rating. "
+                "If it means that nothing happened, give the column with --strength-col (strengthCol)."
+            )
         known = [self._users.bounds.rows, len(self._users.columns)]
         counts = [prediction.selection.most(side, size) for side, size in enumerate(known)]
         if prediction.asked:
@@ -123,7 +134,7 @@ class Predictor:
     ) -> Prediction:
         """Give the ratings, this table and the named cells the same codes for the members."""
         step, axis, first = self.step, table.axis, self.tables[0]
-        fitted, pairs = self.ratings.matrix.comparing(axis), cells and cells.comparing(axis)
+        fitted, pairs = self.ratings.events.comparing(axis), cells and cells.comparing(axis)
         ratings, members, row_type = self.histories or fitted, fitted.columns, fitted.inventory.row_type
         asked_members = asked.columns if asked and step.rank_for.axis == axis else None
         asked = asked if asked_members is None else None
@@ -140,7 +151,7 @@ class Predictor:
         return Prediction(
             ratings.under(members),
             table.matrix.under(members),
-            MemberProfile.fit(fitted, step.bias_damping, step.bias_passes).padded(len(members)),
+            self.ratings.profile(axis, step, first.on_preferences).padded(len(members)),
             step.settings,
             selection,
             types,

@@ -1,6 +1,7 @@
 """Packed ratings as a DataFrame again. The rows come from the blocks, never from the source."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,24 +13,25 @@ from pyspark.sql.pandas.types import from_arrow_type
 from r4tings.engine.block_matrix import BlockMatrix
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.ids import lookup
-from r4tings.kernels.core.matrix import Block
+from r4tings.kernels.core.matrix import SECONDS, Block
 from r4tings.recipe.ratings import Clusters, PackedRatings
 
 _ROWS_PER_BATCH = 65_536
 
 
 def rating_fields(ratings: PackedRatings[BlockMatrix]) -> list[T.StructField]:
-    """The user, the item and, unless they are implicit, the rating column."""
+    """The user, the item, the value unless they are implicit, and the time in seconds if they are timed."""
     ids = [from_arrow_type(kind) for kind in (ratings.matrix.inventory.row_type, ratings.matrix.columns.type)]
     kinds = [*ids, T.StringType() if ratings.columns.labels else T.DoubleType()]
-    return [T.StructField(name, kind) for name, kind in zip(ratings.columns.names, kinds, strict=False)]
+    fields = [T.StructField(name, kind) for name, kind in zip(ratings.columns.names, kinds, strict=False)]
+    return [*fields, T.StructField(ratings.columns.time, T.DoubleType())] if ratings.timed else fields
 
 
 def rating_rows(ratings: PackedRatings[BlockMatrix], fields: Sequence[T.StructField]) -> DataFrame:
     """A row for each rating and each spare row, with these columns: the ratings' own, derived or carried ones."""
     columns, items, names = ratings.columns, ratings.matrix.columns, [field.name for field in fields]
     derived = {
-        name: _on_entries(ratings.values(name, 1).change)
+        name: _on_entries(replace(ratings, timed=False).values(name, 1).change)
         for name, made in ratings.derived.items()
         if made.normalizations and name in names
     }
@@ -46,6 +48,8 @@ def rating_rows(ratings: PackedRatings[BlockMatrix], fields: Sequence[T.StructFi
         def rows(ids: Sequence[pa.Array], entries: pa.Array, carried: pa.Table | None) -> Batches:
             found = {} if carried is None else dict(zip(carried.column_names, carried.columns, strict=True))
             found |= {name: values.take(entries) for name, values in computed.items()}
+            if SECONDS in found:
+                found[columns.time] = found[SECONDS]
             found |= zip(columns.ids, ids, strict=True)
             for name, made in clusters.items():
                 found[name], found[f"{name}_probes"] = _clusters_of(ids[made.axis], made)

@@ -1,29 +1,115 @@
-"""Learned weights: each member's ratings, regressed on those of its most similar members."""
+"""Learned weights: each member's vector, regressed on those of its most similar members."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from r4tings.engine.block_matrix import BlockMatrix
-from r4tings.engine.planning import Demand, Plan, Scope
-from r4tings.engine.regression import learn_weights
+from r4tings.engine.planning import Scope
+from r4tings.engine.regression import revalued
 from r4tings.engine.similarity import Vectors
-from r4tings.kernels.core.top_k import ALL
-from r4tings.recipe.measure import COSINE, Comparing
-from r4tings.recipe.steps import Regressing
+from r4tings.kernels.core.arrays import TIE, Floats
+from r4tings.kernels.core.matrix import Block
+from r4tings.kernels.core.sparse import Sparse
+from r4tings.kernels.core.top_k import best
+from r4tings.kernels.normalize.preference import Preference
+from r4tings.kernels.similarity.regression import Patch, first_rows, solve
+from r4tings.recipe.measure import COSINE, DOT_PRODUCT, Comparing, Learning
+from r4tings.recipe.ratings import PackedRatings
+from r4tings.recipe.steps import Measuring, Regressing
 from r4tings.steps import limits
 from r4tings.steps.searching import compare_columns
 
 
 def regress_columns(values: BlockMatrix, scope: Scope, step: Regressing) -> BlockMatrix:
-    """The table of learned weights, for the columns of `values`."""
+    """The table of `RegressionSimilarityMeasurer`, for the columns of `values`."""
     nearest = Comparing.plain(COSINE, step, impute_zero=True, max_neighbors=step.max_neighbors)
-    candidates, summary = compare_columns(values, scope, nearest), values.summary
-    products = candidates.size * min(step.max_neighbors, len(values.columns))
-    what = f"Regressing on {step.max_neighbors} candidates each"
-    limits.check_bytes(8 * products, summary.size, what, "Lower maxNeighbors", step.force)
-    demand = Demand(2 * summary.row_pairs + summary.size, products)
-    plan = Plan.make(summary.columns.count, Scope.everyone(len(values.columns)), demand, ALL, step.num_blocks)
-    overall = summary.columns.overall
+    candidates, overall = compare_columns(values, scope, nearest), values.summary.columns.overall
     # Dividing the ratings by the largest is the same as multiplying λ by its square.
     ridge = step.reg_param * (float(max(overall.high[0], -overall.low[0])) or 1) ** 2
     least = -np.inf if step.min_similarity is None else step.min_similarity
-    return learn_weights(Vectors.columns_of(values), candidates, plan, products, ridge, least)
+
+    def by_weight(table: Sparse, found: Sequence[Patch]) -> tuple[Sparse, Floats]:
+        table = best(table._replace(values=solve(table, found, ridge, 0.0)))
+        table = table.filter(table.values > least)
+        return table, table.values
+
+    table = _weighed(candidates, values, by_weight, step)
+    candidates.unpersist()
+    return table
+
+
+def learn(ratings: PackedRatings[BlockMatrix], scope: Scope, step: Learning) -> BlockMatrix:
+    """The table of `LearnedSimilarityMeasurer`."""
+    events, valuing = ratings.events.comparing(step.group.axis), ratings.valuing(step.value_floor, step.half_life)
+    lengths = events.bounds.row_lengths
+    # Rows weigh n ** -exponent, scaled so that the entries' weights add up to their number.
+    scale = float(lengths.counts @ lengths.values / (lengths.counts @ lengths.values ** (1 - step.activity_exponent)))
+    values = events.changed(partial(_weighted, Preference.fit(events, valuing), step.activity_exponent, scale))
+    compared = ratings.compared(step.rating_col) if ratings.columns.rated else step.rating_col
+    # The candidates and their similarities do not depend on the penalties, so a search over those shares them.
+    key = "candidates", repr(replace(step, reg_param=1.0, dropout=0.0)), ratings.derived.get(compared)
+    if key not in events.fitted or step.cluster_col:
+        events.fitted[key] = _candidates(values, ratings, compared, scope, step)
+
+    def with_weights(table: Sparse, found: Sequence[Patch]) -> tuple[Sparse, Floats]:
+        return table, solve(table, found, ridge, dropout)
+
+    ridge, dropout = step.reg_param, step.dropout
+    return _weighed(events.fitted[key], values, with_weights, step)
+
+
+def _weighted(preference: Preference, exponent: float, scale: float, block: Block) -> Block:
+    """The block's preferences, each times the root of its row's weight. A dislike is no evidence, and is left out."""
+    entries = preference.entries(block)
+    roots = np.sqrt(scale * np.maximum(entries.lengths, 1.0) ** -exponent)
+    values = entries.values * np.repeat(roots, entries.lengths)
+    return Block(block.number, block.ids, entries._replace(values=values).filter(values > 0))
+
+
+def _candidates(
+    values: BlockMatrix, ratings: PackedRatings[BlockMatrix], compared: str, scope: Scope, step: Learning
+) -> BlockMatrix:
+    """Each member's nearest by the cosine of `values`. Their similarity is that of the normalized ratings, if any."""
+    nearest = Comparing.plain(COSINE, step, impute_zero=True, max_neighbors=step.max_neighbors)
+    candidates = compare_columns(values, scope, nearest)
+    least = -np.inf if step.min_similarity is None else step.min_similarity + TIE * abs(step.min_similarity)
+
+    def ordered(table: Sparse, similarity: Floats) -> Sparse:
+        return best(table._replace(values=similarity).filter(similarity > least))
+
+    if compared not in ratings.derived:
+        rules = step.search().rules
+        return candidates.mapped(lambda table: ordered(table, table.values * rules.weight(table.support)))
+    normalized, comparison = (
+        step.prepare(ratings.values(compared, step.group.axis)),
+        replace(step, min_similarity=None).search(),
+    )
+    vectors = Vectors.columns_of(normalized, step.weights(normalized))
+    table = revalued(
+        candidates,
+        vectors,
+        comparison,
+        lambda table, found: (ordered(table, first_rows(table, found)), None),
+        None,
+        step.num_blocks,
+    )
+    candidates.unpersist()
+    return table
+
+
+def _weighed(
+    candidates: BlockMatrix,
+    values: BlockMatrix,
+    finish: Callable[[Sparse, Sequence[Patch]], tuple[Sparse, Floats]],
+    step: Measuring,
+) -> BlockMatrix:
+    """The table that `finish` makes from the Gram matrices of each member's candidates."""
+    size = min(step.max_neighbors or len(values.columns), len(values.columns))
+    products = candidates.size * (size + 3) / 2
+    what = f"Regressing on {size} candidates each"
+    limits.check_bytes(8 * products, values.size, what, "Lower maxNeighbors", step.force)
+    comparison = Comparing.plain(DOT_PRODUCT, step, min_support=0).search()
+    return revalued(candidates, Vectors.columns_of(values), comparison, finish, products, step.num_blocks)

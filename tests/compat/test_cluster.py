@@ -6,11 +6,11 @@ import psutil
 
 from benchmarks.cluster import standalone
 from r4tings import synthetic
-from r4tings.job.config import Config
 from r4tings.job.run import run
+from r4tings.stages.support.config import Config
 from tests.submitting import assert_same_output, finish, read_until, submit
 
-BLOCKS = ["--set=cleaner.numBlocks=12", "--set=predictor.numBlocks=12"]
+BLOCKS = ["--set=cleaner.numBlocks=12", "--set=measurer.numBlocks=1", "--set=predictor.numBlocks=12"]
 
 
 def test_an_executor_killed_after_some_output_tasks_changes_nothing(spark, tmp_path):

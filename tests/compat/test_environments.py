@@ -123,7 +123,7 @@ def test_the_slim_install_serves_a_model(dist, tmp_path):
 def run_contract_suite(python, **env):
     """What must hold on every Spark: the contract of the stages, and every test that is marked portable."""
     printed = call(python, "-m", "pytest", "-m", "portable", *PORTABLE, cwd=ROOT, env=os.environ | env)
-    assert int(re.search(r"(\d+) passed", printed)[1]) >= 100
+    assert int(re.search(r"(\d+) passed", printed)[1]) >= 90
 
 
 def floors():

@@ -8,14 +8,14 @@ from typing import Any
 
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError, suggestion
-from r4tings.evaluation.top_n import ACCURACY, VARIETY
-from r4tings.job.config import Config, parse_edit, parse_value
+from r4tings.evaluation.top_n import ACCURACY, APART, VARIETY
 from r4tings.job.progress import Progress
 from r4tings.job.tuning.trial import Score, Trial
 from r4tings.stages.model import NeighborModel
+from r4tings.stages.support.config import Config, parse_edit, parse_value
 
 ERRORS = ("rmse", "mae")
-METRICS = (*ERRORS, "coverage", *ACCURACY, *VARIETY)
+METRICS = (*ERRORS, "coverage", *ACCURACY, *APART, *VARIETY)
 _KS = (2, 5, 10, 20, 50)
 
 
@@ -29,15 +29,27 @@ class Outcome:
     model: NeighborModel
 
 
+def default_axes(base: Config, metric: str, by_time: bool) -> list[str]:
+    """What matters most for this config and metric. Later rows are best foretold by recent ones, if time is tested."""
+    chain = base.chain()
+    measurer, axes = chain.measurers[0], []
+    if metric in ERRORS or not measurer.hasParam("regParam"):
+        axes = ["measurer.shrinkage=0,25,100"] * measurer.hasParam("shrinkage") + [
+            "predictor.k=10,20,40"
+        ] * chain.columns.rated
+    elif by_time and measurer.hasParam("halfLife"):
+        axes = ["measurer.halfLife=none,30d"]
+    else:
+        penalties = ["measurer.regParam=10,30,100", "measurer.dropout=0.1,0.3,1"]
+        axes = penalties if measurer.hasParam("dropout") else ["measurer.regParam=30,100,300"]
+    if by_time and metric not in ERRORS:
+        axes = [axis for axis in axes if axis.startswith("measurer.")]
+        axes += ["predictor.trendWeight=0.3,3,30", "predictor.trendHalfLife=1d,3d,14d"]
+    return axes or ["measurer.maxNeighbors=30,100,300"]
+
+
 def grid(base: Config, axes: Sequence[str]) -> dict[str, Config]:
     """A checked config for each combination of `table.key=a,b,c`, with the predictor's varying fastest."""
-    if not axes:
-        measurer = base.chain().measurers[0]
-        axes = [
-            *["measurer.shrinkage=0,25,100"] * measurer.hasParam("shrinkage"),
-            *["measurer.regParam=30,100,300"] * measurer.hasParam("regParam"),
-            "predictor.k=10,20,40",
-        ]
     values: dict[str, Any] = {}
     for axis in sorted(axes, key=lambda axis: axis.startswith("predictor.")):
         name, listed = parse_edit(axis)
@@ -58,8 +70,8 @@ def check(configs: Mapping[str, Config], metric: str) -> None:
     first = next(iter(configs.values()))
     if metric not in METRICS:
         raise R4tingsError(f"There is no metric '{metric}'. {suggestion(metric, METRICS)}")
-    if metric in METRICS[:3] and first.read_options().get("implicit"):
-        raise R4tingsError(f"Implicit data has no ratings to give {metric}. Use --metric ndcg.")
+    if metric in METRICS[:3] and not first.chain().columns.rated:
+        raise R4tingsError(f"Strengths and clicks have no ratings to give {metric}. Use --metric ndcg.")
     for config in configs.values():
         config.chain()
         if any(config.tables.get(table) != first.tables.get(table) for table in ("input", "cleaner")):
@@ -76,9 +88,11 @@ def compare(
     for name, config in configs.items():
         with progress.phase(name):
             started = time.perf_counter()
-            model, tables = trial.fit(config, tables if previous == config.without("predictor") else ())
-            previous = config.without("predictor")
-            scores.append(trial.score_model(name, model, started))
+            recipe = trial.train.chain(config).recipe
+            measuring = repr((recipe.preparations, recipe.measurings))
+            model, tables = trial.fit(config, tables if measuring == previous else ())
+            previous = measuring
+            scores.append(trial.score(name, trial.errors(model), trial.lists(model), started))
             if curves_for_all:
                 _trace_k(trial, model, scores[-1])
         if best is None or _merit(scores[-1], metric) > _merit(best.best, metric):
@@ -91,10 +105,12 @@ def compare(
 
 def _merit(score: Score, metric: str) -> tuple[float, float]:
     """Higher is better. RMSE settles ties, such as those between values of k, which lists do not depend on."""
-    return round(score.metrics[metric], 12) * (-1 if metric in ERRORS else 1), -score.metrics.get("rmse", 0)
+    return round(score.metrics.get(metric, score.metrics["ndcg"]), 12) * (
+        -1 if metric in ERRORS else 1
+    ), -score.metrics.get("rmse", 0)
 
 
 def _trace_k(trial: Trial, model: NeighborModel, score: Score) -> None:
     least = model.stages[-1].getMinNeighbors() or 1
     if "rmse" in score.metrics:
-        score.error_by_k = {k: trial.model_errors(model, k=k)["rmse"] for k in _KS if k >= least}
+        score.error_by_k = {k: trial.errors(model, k=k)["rmse"] for k in _KS if k >= least}

@@ -1,111 +1,119 @@
 """Scores as a printed table and as one self-contained HTML page."""
 
 from collections.abc import Sequence
-from html import escape
-from itertools import accumulate
+from importlib import resources
 from typing import Any
 
+import jinja2
+import numpy as np
 from pyspark.sql import DataFrame
 
 from r4tings.io.titles import titles_of
 from r4tings.job.tuning.charts import Points, chart
-from r4tings.job.tuning.compare import METRICS, Outcome
+from r4tings.job.tuning.compare import ERRORS, METRICS, Outcome
 from r4tings.job.tuning.trial import Score, Trial
 from r4tings.job.wording import reasons, titled
 from r4tings.kernels.core.matrix import Block
 
-_HEADINGS = {"rmse": "RMSE", "mae": "MAE", "ndcg": "nDCG", "map": "MAP", "mrr": "MRR", "catalog_coverage": "catalog"}
+_HEADINGS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "ndcg": "nDCG",
+    "map": "MAP",
+    "mrr": "MRR",
+    "ndcg_known": "nDCG known",
+    "ndcg_new": "nDCG new",
+    "catalog_coverage": "catalog",
+}
 _SAMPLE_USERS, _SAMPLE_ITEMS, _MOST_SERIES = 3, 3, 4
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2rem auto; padding: 0 1rem; color: #222 }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #ddd }
-th:first-child, td:first-child { text-align: left }
-.best { background: #e8f3fa; font-weight: 600 } .wide { overflow-x: auto }
-.grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 330px), 1fr)); gap: 0 2rem }
-ul { list-style: none; padding: 0; margin: .2rem 0 .8rem; color: #555; font-size: 13px } li { overflow-wrap: anywhere }
-pre { background: #f5f5f5; padding: 1rem; overflow-x: auto }
-"""
 
 
-def text_table(scores: Sequence[Score]) -> str:
-    """The scores in aligned columns."""
+def text_table(trial: Trial, scores: Sequence[Score]) -> str:
+    """The scores in aligned columns, and what a reader must know to compare them."""
     rows = _cells(scores)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    return "\n".join([*lines, "", *_notes(trial, scores)])
 
 
 def html_page(title: str, trial: Trial, outcome: Outcome, yardsticks: Sequence[Score], items: DataFrame | None) -> str:
     """The report. Every id, title and name in it is escaped."""
-    scores, top = [*outcome.scores, *yardsticks], trial.protocol.top
-    head, *rows = _cells(scores)
-    table = "<tr>" + "".join(f"<th>{escape(cell)}</th>" for cell in head) + "</tr>"
-    for score, row in zip(scores, rows, strict=True):
-        table += (
-            f"<tr{' class=best' * (score is outcome.best)}>"
-            + "".join(f"<td>{escape(cell)}</td>" for cell in row)
-            + "</tr>"
-        )
-    leaders = sorted(outcome.scores, key=lambda score: (score is not outcome.best, -score.metrics["ndcg"]))[
-        :_MOST_SERIES
-    ]
-    plotted = [*leaders, *(score for score in yardsticks if score.tail)]
+    scores = [*outcome.scores, *yardsticks]
+    leaders = sorted(outcome.scores, key=lambda score: (score is not outcome.best, -score.metrics["ndcg"]))
+    plotted = [*leaders[:_MOST_SERIES], *(score for score in yardsticks if score.exposure)]
     names = [score.name for score in plotted]
+    accuracy = {score.name: [(score.metrics["catalog_coverage"], score.metrics["ndcg"])] for score in plotted}
+    tails = {score.name: _cumulative(score.exposure) for score in plotted}
     charts = {
         "Error against k": chart(
-            {score.name: list(score.error_by_k.items()) for score in leaders}, "k, the most peers", "RMSE", names
+            {score.name: list(score.error_by_k.items()) for score in plotted}, "k, the most peers", "RMSE", names
         ),
         "Accuracy against coverage": chart(
-            {score.name: [(score.metrics["catalog_coverage"], score.metrics["ndcg"])] for score in plotted},
-            "share of the catalog recommended",
-            f"nDCG@{top}",
-            names,
+            accuracy, "share of the catalog recommended", f"nDCG@{trial.protocol.top}", names
         ),
         "The long tail": chart(
-            {score.name: _cumulative(score.tail) for score in plotted}
-            | {"training ratings": _cumulative(trial.ratings_tail)},
-            "share of items, most rated first",
-            "share of recommendations",
+            tails | {"training rows": _cumulative(trial.popularity.tolist())},
+            "the n most popular items",
+            "their share of recommendations",
             names,
+            log_x=True,
         ),
     }
-    held_out = "given separately" if trial.protocol.test else f"held out by the {trial.protocol.split} split"
-    relevance = (
-        "every test row is" if trial.train.columns.implicit else f"test ratings of {trial.relevant:g} or more are"
+    template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    return (
+        jinja2.Environment(autoescape=True)
+        .from_string(template)
+        .render(
+            title=title,
+            table=_cells(scores),
+            best=next(n for n, score in enumerate(scores) if score is outcome.best),
+            notes=_notes(trial, scores),
+            charts=charts,
+            samples=_samples(trial, outcome, items),
+            config=outcome.config.toml(),
+        )
     )
-    return f"""<!doctype html>
-<!-- r4tings -->
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{escape(title)}</title><style>{_STYLE}</style></head><body>
-<h1>{escape(title)}</h1>
-<p>{trial.train.counts["kept"]:,} training ratings and {trial.held_out:,} {held_out}. Lists have {top} items, and
-{relevance} relevant. Coverage is the share of test ratings with a prediction;
-catalog is the share of items in some list.</p>
-<div class="wide"><table>{table}</table></div>
-<div class="grid">{"".join(f"<section><h2>{name}</h2>{svg}</section>" for name, svg in charts.items())}</div>
-<h2>Sample recommendations from {escape(outcome.best.name)}</h2>
-<div class="grid">{_samples(trial, outcome, items)}</div>
-<h2>Its config</h2><pre>{escape(outcome.config.toml())}</pre>
-</body></html>
-"""
+
+
+def _notes(trial: Trial, scores: Sequence[Score]) -> list[str]:
+    which = "all but dislikes" if trial.relevant is None else f"those of {trial.relevant:g} or more"
+    which = "all of them" if trial.hits == trial.held_out else which
+    notes = [
+        f"{trial.train.counts['kept']:,} training rows, and {trial.held_out:,} test rows {trial.protocol.describe()}. "
+        f"{trial.hits:,} are relevant: {which}. Lists have {trial.protocol.top} items, and are scored for "
+        f"{trial.users:,} users. Catalog is the share of items in some list of theirs."
+    ]
+    if trial.new_users:
+        notes.append(f"Of those users, {trial.new_users:,} are new. They get the popular items, as in serving.")
+    if any(_partial(score, scores) for score in scores):
+        notes.append(
+            "* Coverage is the share of test ratings with a prediction. These errors leave out more than the others "
+            "do, so they cannot be compared with them."
+        )
+    return notes
+
+
+def _partial(score: Score, scores: Sequence[Score]) -> bool:
+    return score.metrics.get("coverage", 1) < max(other.metrics.get("coverage", 0) for other in scores)
 
 
 def _cells(scores: Sequence[Score]) -> list[list[str]]:
     shown = [name for name in (*METRICS, "seconds") if any(name in score.metrics for score in scores)]
-    digits = {"seconds": 1, "novelty": 2}
-    rows = [
-        [
-            score.name,
-            *(f"{score.metrics[name]:.{digits.get(name, 4)}f}" if name in score.metrics else "" for name in shown),
-        ]
-        for score in scores
-    ]
+
+    def cell(score: Score, name: str) -> str:
+        if name not in score.metrics:
+            return ""
+        mark = "*" * (name in ERRORS and _partial(score, scores))
+        return f"{mark}{score.metrics[name]:.{ {'seconds': 1, 'novelty': 2}.get(name, 4) }f}"
+
+    rows = [[score.name, *(cell(score, name) for name in shown)] for score in scores]
     return [["", *(_HEADINGS.get(name, name) for name in shown)], *rows]
 
 
-def _cumulative(shares: Sequence[float]) -> Points:
-    return [(n / len(shares), total) for n, total in enumerate(accumulate(shares, initial=0.0))]
+def _cumulative(counts: Sequence[float]) -> Points:
+    """The share that the first n have, for values of n that are evenly spaced on a logarithmic axis."""
+    shares = np.cumsum(counts) / max(sum(counts), 1)
+    return [(n, shares[n - 1]) for n in np.unique(np.geomspace(1, len(counts), 80).round().astype(int)).tolist()]
 
 
 def _typical_users(block: Block) -> list[Any]:
@@ -115,26 +123,14 @@ def _typical_users(block: Block) -> list[Any]:
     return [block.ids[int(place)].as_py() for place in places]
 
 
-def _samples(trial: Trial, outcome: Outcome, items: DataFrame | None) -> str:
-    """The top items of a light, a typical and a heavy user, with the parts of their scores."""
+def _samples(trial: Trial, outcome: Outcome, items: DataFrame | None) -> dict[Any, list[tuple[str, float, Any]]]:
+    """For a light, a typical and a heavy user: their top items, each with its score and the reasons for it."""
     model, users = outcome.model, trial.train.ratings.matrix.fold(_typical_users, lambda parts: max(parts, key=len))
-    recommended = model.recommend(_SAMPLE_ITEMS, users)
-    lists, parts = (
-        sorted(recommended.collect(), key=lambda row: row["rank"]),
-        model.explain(recommended, "score").collect(),
-    )
+    recommended, group = model.recommend(_SAMPLE_ITEMS, users), outcome.config.chain().measurers[0].getGroup()
+    parts = model.explain(recommended, "score").collect()
     titles = titles_of(items, {row[n] for row in parts for n in (1, 3)})
-    page = ""
-    for user in dict.fromkeys(users):
-        page += f"<section><h3>User {escape(str(user))}</h3>"
-        for row in (row for row in lists if row["user"] == user):
-            lines = reasons(
-                [part for part in parts if part[:2] == row[:2]],
-                outcome.config.chain().measurers[0].getGroup(),
-                titles,
-                trial.train.columns.labels,
-            )
-            page += f"<b>{row['rank']}. {escape(titled(row['item'], titles))}</b>, score {row['score']:.3f}<ul>"
-            page += "".join(f"<li>{share:+.3f} {escape(reason)}</li>" for share, reason in lines) + "</ul>"
-        page += "</section>"
-    return page
+    samples: dict[Any, list[tuple[str, float, Any]]] = {user: [] for user in users}
+    for row in sorted(recommended.collect(), key=lambda row: row["rank"]):
+        why = reasons([part for part in parts if part[:2] == row[:2]], group, titles, trial.columns)
+        samples[row["user"]].append((titled(row["item"], titles), row["score"], why))
+    return samples

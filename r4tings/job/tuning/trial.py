@@ -1,84 +1,74 @@
 """One split of the ratings, and scoring anything on it."""
 
-import logging
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from r4tings.engine.columns import column, quoted
 from r4tings.engine.snapshot import Snapshot
 from r4tings.engine.table import NeighborTable
-from r4tings.errors import R4tingsError
 from r4tings.evaluation.als import AlsBaseline
 from r4tings.evaluation.rating import RatingEvaluator
-from r4tings.evaluation.splits import random_split, time_split, user_split
 from r4tings.evaluation.top_n import TopNEvaluator
-from r4tings.io.reader import read_ratings
-from r4tings.job.config import Config
-from r4tings.job.dataset import Dataset, column_params
+from r4tings.job.dataset import Dataset
+from r4tings.job.tuning.splitting import Protocol, split
+from r4tings.kernels.normalize.preference import Preference, rated
 from r4tings.stages.model import NeighborModel
-from r4tings.steps.measuring import fit_tables
+from r4tings.stages.support.config import Config
+from r4tings.steps.measuring import fit_tables, pack_table
 
-log = logging.getLogger("r4tings")
-_TAIL_STEPS = 20
+_LEAST_SHARE_AT_THE_TOP = 0.02
+"""Values are a rating scale if this many lie in the top quarter of their range. Counts and hours have a long tail."""
 
-
-@dataclass(frozen=True)
-class Protocol:
-    """How ratings are held out, and what counts as a hit."""
-
-    split: str
-    test_fraction: float
-    test: str | None
-    seed: int
-    top: int
-    relevant: float | None
-
-    def __post_init__(self) -> None:
-        if self.top < 1:
-            raise R4tingsError(f"--top must be at least 1, not {self.top}.")
+TRENDING_HALF_LIFE = "7d"
 
 
 @dataclass
 class Score:
-    """One recommender's metrics, and the share of its lists that falls in each twentieth of the items."""
+    """One recommender's metrics, and for each item from the most rated down, how many of its lists have it."""
 
     name: str
     metrics: dict[str, float]
-    tail: Sequence[float] = ()
+    exposure: Sequence[float] = ()
     error_by_k: dict[int, float] = field(default_factory=dict)
 
 
 class Trial:
-    """Training and test ratings under the names `user, item, rating`."""
+    """Training and test ratings under the names `user, item, rating`. `columns` are the input's own.
 
-    def __init__(self, spark: SparkSession, path: str, config: Config, protocol: Protocol) -> None:
-        self.protocol, (train, test) = protocol, _split(spark, path, config, protocol)
-        if test.isEmpty():
-            raise R4tingsError("The split held out no ratings. Raise --test-fraction, or choose another --split.")
-        self.train, held_out = (Dataset.of(frame, config.without("cleaner")) for frame in (train, test))
-        train, test, self.held_out = self.train.frame, held_out.frame, held_out.counts["kept"]
-        self.test, matrix, columns = test, self.train.ratings.matrix, self.train.columns
-        overall, labels = matrix.summary.columns.overall, columns.labels or None
-        self.relevant = (
-            float(0.25 * overall.low[0] + 0.75 * overall.high[0]) if protocol.relevant is None else protocol.relevant
-        )
-        self._errors = RatingEvaluator(labels=labels)
-        self._lists = TopNEvaluator(
-            k=protocol.top,
-            test=test,
-            train=train,
-            labels=labels,
-            relevantFrom=None if columns.implicit else self.relevant,
-        )
-        counts = matrix.summary.columns.count
-        steps = (-counts).argsort(kind="stable").argsort() * _TAIL_STEPS // len(counts)
-        self._steps = dict(zip(matrix.columns.to_pylist(), steps.tolist(), strict=True))
-        self.ratings_tail = self._tail(zip(self._steps, counts, strict=True))
+    A test row is a hit if its value is at least `relevant`, or whatever its value if that is None.
+    """
+
+    def __init__(self, spark: SparkSession, path: str, config: Config, protocol: Protocol, timed: bool = False) -> None:
+        self.train, held_out, self.columns = split(spark, path, config, protocol, timed)
+        self.protocol, self.held_out, columns = protocol, held_out.counts["kept"], self.train.columns
+        self.test = Snapshot.of(held_out.frame, lasting=False).frame
+        self.relevant = _least_relevant(self.train) if protocol.relevant is None else protocol.relevant
+        self._errors = RatingEvaluator(labels=columns.labels or None, missing=columns.missing)
+        hits = self.test
+        if not columns.implicit:
+            value = self._errors.number(hits, "rating", "")
+            # A dislike or a return is never a hit.
+            hits = hits.where(~(value < 0) | value.isNull() if self.relevant is None else value >= self.relevant)
+        known = self.train.frame.select("user").distinct().withColumn("known", F.lit(True))
+        self._hits = Snapshot.of(hits.select("user", "item").join(known, "user", "left"), lasting=False).frame
+        self.hits, self.users, self.new_users = self._hits.agg(
+            F.count("*"), F.count_distinct("user"), F.count_distinct(F.when(F.col("known").isNull(), F.col("user")))
+        ).collect()[0]
+        matrix = self.train.ratings.matrix
+        order = np.argsort(-matrix.summary.columns.count, kind="stable")
+        self._places = {item: place for place, item in enumerate(matrix.columns.take(order).to_pylist())}
+        self.popularity = matrix.summary.columns.count[order]
+
+    @property
+    def dated(self) -> bool:
+        """Whether the test rows are later than the training rows, by times that a half-life can be counted in."""
+        ratings = self.train.ratings
+        return self.protocol.by_time and Preference.fit(ratings.events, ratings.valuing()).dated
 
     def fit(
         self, config: Config, tables: Sequence[NeighborTable] = ()
@@ -88,83 +78,78 @@ class Trial:
         tables = tables or fit_tables(chain.recipe, self.train.ratings)
         return NeighborModel.of(chain, self.train.ratings, tables), tables
 
-    def errors(self, predicted: DataFrame) -> dict[str, float]:
-        """RMSE, MAE and coverage; nothing for implicit data."""
-        return {} if self.train.columns.implicit else self._errors.metrics(predicted)
-
-    def model_errors(self, model: NeighborModel, **params: Any) -> dict[str, float]:
-        """The model's errors with these predictor Params. A cold start is not dropped, so coverage shows it."""
+    def errors(self, model: NeighborModel, **params: Any) -> dict[str, float]:
+        """The model's errors with these predictor Params; nothing without ratings. Coverage shows the cold starts."""
+        if not self.train.columns.rated:
+            return {}
         model = model.copy().setPredictionCol("prediction")
         if model.stages[-1].setParams(**params).getColdStartStrategy() == "drop":
             model.setColdStartStrategy("nan")
-        return {} if self.train.columns.implicit else self.errors(model.transform(self.test))
+        return self._errors.metrics(model.transform(self.test))
+
+    def lists(self, model: NeighborModel) -> DataFrame:
+        """The lists of the users who have a relevant test row. A new user gets what serving would give them."""
+        return model.recommend(self.protocol.top, self._hits)
 
     def score(self, name: str, errors: dict[str, float], lists: DataFrame, started: float) -> Score:
         """Add the metrics of `lists`, and the seconds from `started` until they were made."""
-        kept = Snapshot.of(lists, lasting=False)
-        lists = kept.frame
-        tail = self._tail(lists.groupBy("item").count().collect())
-        seconds = time.perf_counter() - started
-        metrics = errors | self._lists.metrics(lists) | {"seconds": seconds}
+        kept = Snapshot.of(lists.select("user", "item", "rank"), lasting=False)
+        exposure = self._exposure(kept.frame.groupBy("item").count().collect())
+        seconds, listed = time.perf_counter() - started, max(exposure.sum(), 1)
+        accuracy = TopNEvaluator(k=self.protocol.top).accuracy(kept.frame, self._hits)
+        users = self.train.ratings.matrix.summary.rows
+        variety = {
+            "catalog_coverage": float(np.mean(exposure > 0)),
+            "novelty": float(exposure @ np.log2(users / self.popularity) / listed),
+        }
         kept.unpersist()
-        return Score(name, metrics, tail)
+        return Score(name, errors | accuracy | variety | {"seconds": seconds}, exposure.tolist())
 
-    def score_model(self, name: str, model: NeighborModel, started: float) -> Score:
-        """Every metric of a model."""
-        return self.score(name, self.model_errors(model), model.recommend(self.protocol.top), started)
+    def popular_yardsticks(self) -> tuple[list[Score], DataFrame]:
+        """Biases, popularity, and trending popularity if the split is by time; and the lists of plain popularity."""
+        ratings, columns, plain = self.train.ratings, self.train.columns, {"measurer": {"group": "item"}}
+        # With no neighbors, every prediction is the bias estimate and every list is the popular fill.
+        items = self.test.select(F.col("item").alias("lhs"), F.col("item").alias("rhs"), F.lit(0.0).alias("similarity"))
+        nothing = [pack_table(items.where("false"), "similarity", 1, False, None, None)]
+        errors = self.errors(self.fit(Config(plain), nothing)[0])
+        scores, lists = [Score("biases", errors)] if errors else [], []
+        clicks = replace(ratings, columns=replace(columns, implicit=True, labels=(), strengthCol=None))
+        trending = {f"trending, {TRENDING_HALF_LIFE}": TRENDING_HALF_LIFE} if self.dated else {}
+        for name, half_life in ({"popularity": "none"} | trending).items():
+            started = time.perf_counter()
+            chain = Dataset(clicks, {}).chain(Config(plain | {"predictor": {"trendHalfLife": half_life}}))
+            lists.append(self.lists(NeighborModel.of(chain, clicks, nothing)))
+            scores.append(self.score(name, {}, lists[-1], started))
+        return scores, lists[0]
 
     def yardsticks(self) -> list[Score]:
-        """Biases, popularity, and ALS with explicit and with implicit preferences."""
-        started, top, columns = time.perf_counter(), self.protocol.top, self.train.columns
-        # With no neighbors, every prediction is the bias estimate and every list is the popular fill.
-        reading = {"labels": columns.labels or None, "implicit": columns.implicit}
-        alone, _ = self.fit(
-            Config(
-                {
-                    "input": reading,
-                    "measurer": {"group": "item", "imputeZero": True, "minSimilarity": 2, "maxNeighbors": 1},
-                }
-            )
-        )
-        errors = self.model_errors(alone)
-        scores = [Score("biases", errors)] if errors else []
-        scores.append(self.score("popularity", {}, alone.recommend(top), started))
-        rating = F.lit(1.0) if columns.implicit else self._errors.number(self.test, "rating", "")
-        train = self.train.frame.select("user", "item", rating.alias("rating"))
-        for name, implicit in [("ALS", False), ("ALS, implicit", True)][columns.implicit :]:
+        """Those, and ALS with explicit and with implicit preferences. It gives new users the popular lists."""
+        (scores, popular), columns = self.popular_yardsticks(), self.train.columns
+        value = self._errors.number(self.test, "rating", "") if columns.rated else F.lit(1.0)
+        train = self.train.frame.select("user", "item", value.alias("rating")).where("rating IS NOT NULL")
+        for name, implicit in [("ALS", False), ("ALS, implicit", True)][not columns.rated :]:
             started = time.perf_counter()
             als = AlsBaseline(train, self.train.counts["kept"], implicit, self.protocol.seed)
-            scores.append(
-                self.score(name, {} if implicit else self.errors(als.predict(self.test)), als.recommend(top), started)
-            )
+            errors = {} if implicit else self._errors.metrics(als.predict(self.test))
+            lists = als.recommend(self.protocol.top, self._hits)
+            if self.new_users:
+                new = self._hits.where("known IS NULL")
+                lists = lists.union(popular.join(new, "user", "left_semi").select(*lists.columns))
+            scores.append(self.score(name, errors, lists, started))
         return scores
 
-    def _tail(self, counts: Iterable[Any]) -> list[float]:
-        shares = [0.0] * _TAIL_STEPS
+    def _exposure(self, counts: Iterable[Any]) -> np.ndarray:
+        exposure = np.zeros(len(self._places))
         for item, count in counts:
-            shares[self._steps[item]] += count
-        return [share / max(sum(shares), 1) for share in shares]
+            exposure[self._places[item]] = count
+        return exposure
 
 
-def _split(spark: SparkSession, path: str, config: Config, protocol: Protocol) -> list[DataFrame]:
-    """The clean ratings at `path`, as training and test rows of `user, item, rating`."""
-    raw = read_ratings(spark, path, **config.read_options())
-    cleaner = config.chain(**column_params(raw, config)).cleaners[0]
-    columns, timestamp = cleaner.ratingColumns({}), cleaner.getTimestampCol()
-    if protocol.test:
-        data = Dataset.of(raw, config)
-        clean = data.frame
-        test = Dataset.of(data.beside(protocol.test, config, ids_only=False), config.without("cleaner")).frame
-        same = [clean[quoted(name)] == test[quoted(name)] for name in columns.ids]
-        if shared := clean.join(test, same, "left_semi").count():
-            log.info(f"{shared:,} ratings are of pairs in the test file, and are left out of training.")
-        parts = clean.join(test, same, "left_anti"), test
-    elif protocol.split != "time":
-        split = random_split if protocol.split == "random" else user_split
-        parts = split(Dataset.of(raw, config).frame, protocol.test_fraction, protocol.seed, *columns.ids)
-    elif timestamp is None:
-        raise R4tingsError("--split time needs a timestamp column. Name it with --timestamp-col.")
-    else:
-        parts = time_split(cleaner.transform(raw), protocol.test_fraction, timestamp)
-    names = ("user", "item", "rating")[: len(columns.names)]
-    return [frame.select(*map(column, columns.names)).toDF(*names) for frame in parts]
+def _least_relevant(train: Dataset) -> float | None:
+    """Three quarters up the range if the values are a rating scale. Otherwise every row is relevant."""
+    if not train.columns.rated:
+        return None
+    summary = rated(train.ratings.matrix, train.columns.missing).summary
+    least = float(0.25 * summary.columns.overall.low[0] + 0.75 * summary.columns.overall.high[0])
+    at_the_top = summary.values.counts[summary.values.values >= least].sum() / summary.size
+    return least if at_the_top >= _LEAST_SHARE_AT_THE_TOP else None

@@ -21,8 +21,8 @@ def _of_block(columns: Array, values: bool, block: Block) -> tuple[int, int]:
     entries = block.entries
     bits = np.repeat(mixed(hashes(block.ids)), entries.lengths) ^ columns[entries.columns]
     if values:
-        weights = [np.asarray(block.extra["weight"])] if block.extra is not None else []
-        for numbers in entries.values, *weights:
+        beside = [] if block.extra is None else [np.nan_to_num(column.to_numpy()) for column in block.extra.columns]
+        for numbers in entries.values, *beside:
             bits = mixed(bits + (numbers + 0.0).view(np.uint64))  # adding zero turns -0.0 into 0.0
         if len(entries.support):
             bits += (entries.support + 1).astype(np.uint64)  # so that "not counted", -1, is the same as no support

@@ -17,6 +17,7 @@ class Fault(StrEnum):
     NOT_A_LABEL = auto()
     REPEATED = auto()
     UNREADABLE_TIME = auto()
+    NO_STRENGTH = auto()
 
 
 @dataclass

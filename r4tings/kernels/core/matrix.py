@@ -18,6 +18,8 @@ from r4tings.kernels.core.sparse import NO_SUPPORT, Sparse
 from r4tings.kernels.core.stats import Summary
 
 Result = TypeVar("Result")
+SECONDS = "r4tings_seconds"
+"""The extra column of a timed matrix: seconds since 1970."""
 
 
 class Block(NamedTuple):
@@ -56,6 +58,8 @@ class Matrix(ABC):
     row_axis: int
     """0 if the rows are users, 1 if they are items."""
     _bounds: Summary | None = None
+    timed = False
+    """Whether its blocks come with each entry's time, as an extra column."""
     blank = False
     """Whether centering is known to have left only zeros."""
 
@@ -72,12 +76,19 @@ class Matrix(ABC):
     def transposed(self) -> Self:
         """The same entries, with the columns as rows."""
 
+    @property
+    def with_times(self) -> Self:
+        """This matrix, which was packed with times, with those in its blocks."""
+        return self
+
     def unpersist(self) -> None:  # noqa: B027
         """Free the blocks, if a cluster holds them."""
 
     def mapped(self, change: Callable[[Sparse], Sparse]) -> Self:
         """This matrix with every block's entries passed through `change`."""
-        return self.changed(lambda block: Block(block.number, block.ids, change(block.entries)))
+        mapped = self.changed(lambda block: Block(block.number, block.ids, change(block.entries)))
+        mapped.timed = False
+        return mapped
 
     def under(self, columns: Ids) -> Self:
         """The same entries under the codes of `columns`, which must hold all of this matrix's."""
@@ -122,6 +133,7 @@ class MemoryMatrix(Matrix):
 
     def __init__(self, block: Block, columns: Ids, row_axis: int = 0, bounds: Summary | None = None) -> None:
         self.block, self.columns, self.row_axis, self._bounds = block, columns, row_axis, bounds
+        self.timed = block.extra is not None and SECONDS in block.extra.column_names
 
     def fold(self, visit: Callable[[Block], Result], combine: Callable[[list[Result]], Result]) -> Result:
         return combine([visit(self.block)])
@@ -131,7 +143,8 @@ class MemoryMatrix(Matrix):
 
     @cached_property
     def transposed(self) -> Self:
-        block = Block(0, self.columns, self.block.entries.transpose(len(self.columns)))
+        turned = rearranged(self.block.entries, self.block.extra, lambda entries: entries.transpose(len(self.columns)))
+        block = Block(0, self.columns, *turned)
         return type(self)(block, self.block.ids, 1 - self.row_axis)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r4tings.kernels.core.arrays import ROUNDING, Array, Floats, Mask
+from r4tings.kernels.core.histogram import Histogram
 from r4tings.kernels.core.jit import kernel, span, unsigned
 from r4tings.kernels.core.sparse import Sparse
 
@@ -98,6 +99,8 @@ class Summary(NamedTuple):
     longest_row: int
     row_pairs: float
     """The pairs of entries that share a row: what comparing all the columns has to visit."""
+    values: Histogram
+    row_lengths: Histogram
 
     @staticmethod
     def of(block: Sparse, width: int) -> "Summary":
@@ -110,6 +113,8 @@ class Summary(NamedTuple):
             int(np.count_nonzero(~rows.flat & (counts > 0))),
             int(counts.max(initial=0)),
             float(counts @ (counts - 1)) / 2,
+            Histogram.of(block.values),
+            Histogram.of(counts[counts > 0]),
         )
 
     @staticmethod
@@ -117,9 +122,11 @@ class Summary(NamedTuple):
         """Pool the summaries of blocks. If their columns differ, `columns` gives their codes among `width`."""
         width = width if columns else len(parts[0].columns.table)
         columns = columns or [np.arange(width)] * len(parts)
-        stats, rows, varied_rows, longest_row, row_pairs = zip(*parts, strict=True)
+        stats, rows, varied_rows, longest_row, row_pairs, *histograms = zip(*parts, strict=True)
         pooled = Stats.merge(list(zip(columns, stats, strict=True)), width)
-        return Summary(pooled, sum(rows), sum(varied_rows), max(longest_row), sum(row_pairs))
+        return Summary(
+            pooled, sum(rows), sum(varied_rows), max(longest_row), sum(row_pairs), *map(Histogram.merge, histograms)
+        )
 
     @property
     def size(self) -> int:

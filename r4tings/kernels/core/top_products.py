@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.kernels.core.arrays import Array, Codes, Floats, Offsets, aligned, codes
+from r4tings.kernels.core.arrays import TIE, Array, Codes, Floats, Mask, Offsets, aligned, codes
 from r4tings.kernels.core.jit import helper, kernel, lowest_bit, span, unsigned
 from r4tings.kernels.core.products import row_sums
 from r4tings.kernels.core.sparse import NO_SUPPORT, Sparse
 from r4tings.kernels.core.top_k import TopK, offer, thin
-from r4tings.kernels.simd.expression import Value, if_less
+from r4tings.kernels.simd.expression import Value, if_less, maximum
 from r4tings.kernels.simd.formula import X, Y
 from r4tings.kernels.simd.intrinsics import Program, add_terms, close, no_sums
 
@@ -25,8 +25,9 @@ _LANES = 32
 _PULL_COST = 1.7
 """Of pulling one entry past a tile, relative to pushing one. It changes speed, never results."""
 
-_SUM, _MOST_GAIN = Value("s0"), Value("r0")
-_PRODUCT = Program(_LANES, ((X * Y).node,), (if_less(0, _SUM, _SUM * _MOST_GAIN, np.nan).node, _SUM.node))
+_SUM, _MOST_GAIN, _BONUS = Value("s0"), Value("r0"), Value("b0")
+_AT_MOST = if_less(0, abs(_SUM), maximum(_SUM, 0) * _MOST_GAIN + _BONUS, np.nan)
+_PRODUCT = Program(_LANES, ((X * Y).node,), (_AT_MOST.node, _SUM.node))
 
 
 class Candidates(NamedTuple):
@@ -66,6 +67,25 @@ class Factors(NamedTuple):
     most_gain: float
 
 
+class Bonus(NamedTuple):
+    """What is added to the score of the candidate in each place, and the most for any from that place on.
+
+    The places in `alone`, highest bonus first, compete on their bonus even in a row whose product misses them.
+    """
+
+    by_place: Floats
+    bounds: Floats
+    alone: Codes
+
+    @staticmethod
+    def of(right: Candidates, bonus: Floats, alone: bool) -> "Bonus":
+        """From each candidate's bonus, which is not negative."""
+        by_place = bonus[right.order]
+        places = np.flatnonzero(by_place * alone)
+        order = places[np.argsort(-by_place[places], kind="stable")]
+        return Bonus(by_place, np.maximum.accumulate(by_place[::-1])[::-1].copy(), codes(order))
+
+
 class _Product(NamedTuple):
     """List n is for row `rows[n]` of `left`: it makes `met[n]` products; `norms[n]` is its largest entry and 2-norm."""
 
@@ -76,6 +96,7 @@ class _Product(NamedTuple):
     met: Offsets
     norms: Floats
     factors: Factors
+    bonus: Bonus
     lists: TopK
 
 
@@ -84,11 +105,25 @@ def reach(left: Sparse, right: Candidates, rows: Codes) -> Offsets:
     return np.minimum(_surveyed(left, right, rows)[0], len(right.order))
 
 
-def top_products(left: Sparse, right: Candidates, seen: Sparse, rows: Codes, factors: Factors, keep: int) -> Sparse:
-    """The `keep` highest positive scores in these rows of `left @ right`, best first, unless `seen`."""
+def top_products(
+    left: Sparse, right: Candidates, seen: Sparse, rows: Codes, factors: Factors, keep: int, bonus: Bonus | None = None
+) -> Sparse:
+    """The `keep` highest positive scores in these rows of `left @ right`, best first, unless `seen`.
+
+    The support is 1 for a candidate that scored by its bonus alone.
+    """
+    bonus = bonus or Bonus(np.zeros(len(right.order)), np.zeros(len(right.order)), NO_SUPPORT)
     met, norms, uses = _surveyed(left, right, rows)
     product = _Product(
-        left, right, seen, rows, met, norms, factors, TopK.empty(np.minimum(met, len(right.order)), keep)
+        left,
+        right,
+        seen,
+        rows,
+        met,
+        norms,
+        factors,
+        bonus,
+        TopK.empty(np.minimum(met + len(bonus.alone), len(right.order)), keep),
     )
     head, tails = _worth_pulling(right, uses, len(rows)), right.matrix.indptr
     if head:
@@ -98,6 +133,8 @@ def top_products(left: Sparse, right: Candidates, seen: Sparse, rows: Codes, fac
         _pull(_PRODUCT, product, alike, head, aligned(len(uses) * _LANES), seen_by, *np.empty((2, 2 * _LANES)))
         tails = tails[:-1] + np.bincount(right.by_place.columns[: right.by_place.indptr[head]], minlength=len(uses))
     _push(product, head, tails, np.zeros(len(right.order)), np.empty((2, len(uses)), np.int64))
+    if len(bonus.alone):
+        _offer_missed(product, np.zeros(len(uses), np.bool_), np.zeros(len(right.order), np.bool_))
     return product.lists.finish(rows, ordered=True)
 
 
@@ -132,7 +169,8 @@ def _survey(left: Sparse, right: Sparse, rows: Codes, met: Offsets, norms: Float
 @helper
 def _consider(product: _Product, n: int, place: int, total: float) -> None:
     factors, candidate = product.factors, product.right.order[place]
-    score = total * factors.gain[candidate] * min(factors.row[product.rows[n]] + factors.candidate[candidate], 1.0)
+    quality = min(max(factors.row[product.rows[n]] + factors.candidate[candidate], 0.0), 1.0)
+    score = total * factors.gain[candidate] * quality + product.bonus.by_place[place]
     if score > 0 and score >= product.lists.floor[n]:
         offer(product.lists, n, score, score, candidate, 0)
 
@@ -142,7 +180,7 @@ def _hopeful(product: _Product, n: int, place: int) -> bool:
     """Whether any candidate from this place on could reach list n (by Hölder's inequality)."""
     norms, bounds = product.norms, product.right.bounds
     best = min(norms[n, 0] * bounds[place, 0], norms[n, 1] * bounds[place, 1]) * product.factors.most_gain
-    return bool(best > 0 and best >= product.lists.floor[n])
+    return bool(best > 0 and best + product.bonus.bounds[place] >= product.lists.floor[n])
 
 
 @kernel
@@ -172,7 +210,8 @@ def _pull(
                 sums = add_terms(
                     program, sums, panel, unsigned(candidates.columns[at]) * _LANES, candidates.values[at], 1.0
                 )
-            reached = close(program, sums, floors, floors, 0, gains, np.inf, results) & ~np.int64(seen_by[place])
+            reached = close(program, sums, floors, product.bonus.by_place, place, gains, np.inf, results)
+            reached &= ((1 << len(tile)) - 1) & ~np.int64(seen_by[place])
             while reached:
                 lane = lowest_bit(reached)
                 _consider(product, tile[lane], place, results[_LANES + lane])
@@ -198,6 +237,7 @@ def _push(product: _Product, head: int, tails: Offsets, sums: Floats, cursors: O
     left, right, seen, lists = product.left, product.right, product.seen, product.lists
     indptr, columns, values = right.matrix.indptr, right.matrix.columns, right.matrix.values
     begun, reached, width, most_gain = cursors[0], cursors[1], len(sums), product.factors.most_gain
+    bonus = product.bonus.by_place
     for n, row in enumerate(product.rows):
         first, length = left.indptr[row], left.indptr[row + 1] - left.indptr[row]
         # A tier must be wide enough to hold more products than the row has entries to visit.
@@ -225,12 +265,49 @@ def _push(product: _Product, head: int, tails: Offsets, sums: Floats, cursors: O
                 for at in range(start, stop) if whole else range(begun[entry], reached[entry]):
                     place = unsigned(at if whole else columns[at])
                     total, sums[place] = sums[place], -np.inf if sums[place] == -np.inf else 0.0
-                    if (total > 0) & (total * most_gain >= lists.floor[n]):
+                    if (
+                        (abs(total) > 0)
+                        & (total > -np.inf)
+                        & (max(total, 0.0) * most_gain + bonus[place] >= lists.floor[n])
+                    ):
                         _consider(product, n, place, total)
             thin(lists, n)
             start, stop = stop, _last_hope(product, n, stop, min(2 * stop, width))
         for at in span(seen.indptr, row):
             sums[unsigned(right.place[unsigned(seen.columns[at])])] = 0
+
+
+@kernel
+def _offer_missed(product: _Product, entered: Mask, taken: Mask) -> None:
+    """Offer each row the candidates that its product misses, for as long as their bonus can reach its list."""
+    right, bonus, lists = product.right, product.bonus, product.lists
+    for n, row in enumerate(product.rows):
+        thin(lists, n)
+        if bonus.by_place[bonus.alone[0]] < lists.floor[n]:
+            continue
+        _mark_row(product, row, entered, taken, True)
+        offered, last = 0, np.inf
+        for place in bonus.alone:
+            score = bonus.by_place[place]
+            if score < lists.floor[n] or (offered >= lists.keep and score < last * (1 - TIE)):
+                break
+            missed = not taken[right.order[place]]
+            for at in span(right.by_place.indptr, place):
+                if not missed:
+                    break
+                missed = not (entered[unsigned(right.by_place.columns[at])] and right.by_place.values[at] != 0)
+            if missed:
+                offer(lists, n, score, score, right.order[place], 1)
+                offered, last = offered + 1, score if offered < lists.keep else last
+        _mark_row(product, row, entered, taken, False)
+
+
+@helper
+def _mark_row(product: _Product, row: int, entered: Mask, taken: Mask, value: bool) -> None:
+    for at in span(product.left.indptr, row):
+        entered[unsigned(product.left.columns[at])] = value and product.left.values[at] != 0
+    for at in span(product.seen.indptr, row):
+        taken[unsigned(product.seen.columns[at])] = value
 
 
 @helper

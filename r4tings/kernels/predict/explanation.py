@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.choices import RankBy, WeightedAverage
+from r4tings.choices import WeightedAverage
 from r4tings.errors import R4tingsError
 from r4tings.kernels.core.arrays import Array, Codes, Floats, codes, sums_by
 from r4tings.kernels.core.top_k import ALL
@@ -51,16 +51,14 @@ def explains_score(of: str) -> bool:
 
 def explain(neighborhood: Neighborhood, users: Codes, items: Codes, of_score: bool, reveal_peers: bool) -> Parts:
     """The parts of each cell's prediction or score: cell by cell, the largest neighbors first."""
-    by_evidence = of_score and neighborhood.settings.rank_by is RankBy.EVIDENCE
+    by_evidence = not neighborhood.rated or (of_score and neighborhood.by_evidence)
     neighbors, rest = (
         _evidence(neighborhood, users, items) if by_evidence else _prediction(neighborhood, users, items, of_score)
     )
     if neighborhood.axis == 0 and not reveal_peers:
         neighbors = _by_rating(neighbors)
-    return arranged(
-        [neighbors, *rest],
-        neighborhood.profile.item_weights()[items] if of_score and neighborhood.settings.idf else None,
-    )
+    weighed = of_score and neighborhood.settings.idf and not by_evidence
+    return arranged([neighbors, *rest], neighborhood.profile.item_weights()[items] if weighed else None)
 
 
 def arranged(groups: list[Parts], weights: Floats | None) -> Parts:
@@ -103,19 +101,16 @@ def closing(cells: Cells, of_score: bool) -> list[Parts]:
 
 
 def _evidence(neighborhood: Neighborhood, users: Codes, items: Codes) -> tuple[Parts, list[Parts]]:
-    table, (members, others) = neighborhood.neighbors.witnesses, neighborhood.oriented(users, items)
-    peers, shares = list_peers(table, neighborhood.ratings, members, others, ALL), neighborhood.qualities
-    quality = np.clip(shares[0][users] + shares[1][items], 0, 1)
-    contribution = (
-        quality[peers.cells]
-        * neighborhood.neighbors.evidence.values[peers.positions]
-        * (peers.ratings - neighborhood.profile.origin)
-    )
-    scored = sums_by(peers.cells, contribution, len(users)) > 0
+    table, cells = neighborhood.neighbors.witnesses, neighborhood.oriented(users, items)
+    peers, worth = (list_peers(table, values, *cells, ALL) for values in (neighborhood.entries, neighborhood.worth))
+    weights, trend = neighborhood.neighbors.evidence.values[peers.positions], neighborhood.trend[items]
+    contribution = neighborhood.gain(users, items)[peers.cells] * weights * worth.ratings
+    evidence = sums_by(peers.cells, contribution, len(users))
+    scored, positive = (evidence != 0) & (evidence + trend > 0), evidence + trend > 0
     parts = _neighbors(
         peers.cells, table.columns[peers.positions], table.values[peers.positions], peers.ratings, contribution
     )
-    return parts.take(scored[peers.cells]), [plain(Part.POPULAR, ~scored, np.zeros(len(users)))]
+    return parts.take(scored[peers.cells]), [plain(Part.POPULAR, ~scored | (trend > 0), trend * positive)]
 
 
 def _neighbors(cells: Codes, neighbors: Codes, similarity: Floats, rating: Floats, contribution: Floats) -> Parts:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from r4tings.choices import ColdStartStrategy, WeightedAverage
+from r4tings.choices import ColdStartStrategy, RankBy, WeightedAverage
 from r4tings.kernels.core.arrays import Array, Codes, Floats, codes, sums_by
 from r4tings.kernels.core.sparse import Sparse, from_cells
-from r4tings.kernels.core.top_k import best
+from r4tings.kernels.core.top_k import ALL, best
 from r4tings.kernels.core.top_products import Candidates
 from r4tings.kernels.predict.neighbors import Neighbors
 from r4tings.kernels.predict.peers import Centering, Listed, list_peers, weigh_peers
@@ -64,30 +64,46 @@ def conclude(
 
 
 class Neighborhood:
-    """Predicts any cell whose member has its row in `neighbors` and whose other id has its row in `ratings`.
+    """Predicts any cell whose member has its row in `neighbors` and whose other id has its row in `entries`.
 
-    The columns of `ratings` are the members. Its rows are numbered from 0, and those numbers are the codes of the
-    other axis in every question and answer.
+    The columns of `entries` are the members. Its rows are numbered from 0, and those numbers are the codes of the
+    other axis in every question and answer. `ratings` are the entries that have a rating, and `times` are theirs if
+    evidence decays.
     """
 
-    def __init__(self, neighbors: Neighbors, ratings: Sparse, profile: MemberProfile, settings: Settings) -> None:
-        self.neighbors, self.ratings, self.settings = neighbors, ratings, settings
-        self.profile, self.axis = profile.with_rows(ratings), 1 - profile.row_axis
+    def __init__(
+        self, neighbors: Neighbors, entries: Sparse, times: Floats | None, fitted: MemberProfile, settings: Settings
+    ) -> None:
+        self.neighbors, self.entries, self.settings = neighbors, entries, settings
+        self.axis, self.rated, missing = 1 - fitted.row_axis, fitted.fitting.rated, fitted.fitting.valuing.missing
+        self.ratings = entries if missing is None else entries.filter(entries.values != missing)
+        self._fitted, self._times = fitted, times
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The traits of the members and of these rows."""
+        fitted = self._fitted
+        votes = fitted.preference.votes(self.entries.values, self._times, fitted.fitting.trend_half_life)
+        return fitted.with_rows(self.ratings, self.entries.totals(votes) / fitted.votes)
+
+    @property
+    def by_evidence(self) -> bool:
+        """Whether lists are ranked by summed evidence. Without ratings there is no prediction to rank by."""
+        return self.settings.rank_by is RankBy.EVIDENCE or not self.rated
 
     def oriented(self, first: Any, second: Any) -> tuple[Any, Any]:
         """(users, items) as (members, others), and back: the one place where the groups differ."""
         return (second, first) if self.axis else (first, second)
 
     @cached_property
-    def ratings_by_member(self) -> Sparse:
-        """`ratings`, transposed."""
-        return self.ratings.transpose(len(self.profile.traits[self.axis].ratings))
+    def entries_by_member(self) -> Sparse:
+        """`entries`, transposed."""
+        return self.entries.transpose(len(self._fitted.members.ratings))
 
     @cached_property
     def worth(self) -> Sparse:
-        """`ratings` as evidence, measured from their origin."""
-        origin = self.profile.origin
-        return self.ratings._replace(values=self.ratings.values - origin) if origin else self.ratings
+        """`entries` as evidence: each with its preference as its value."""
+        return self.entries._replace(values=self._fitted.preference.of(self.entries.values, self._times))
 
     @cached_property
     def candidates(self) -> Candidates:
@@ -95,8 +111,8 @@ class Neighborhood:
         return Candidates.of(self.worth, len(self.profile.traits[self.axis].ratings))
 
     def seen(self, axis: int) -> Sparse:
-        """The ratings, with a row for every code of `axis`."""
-        return self.ratings_by_member if axis == self.axis else self.ratings
+        """The entries, with a row for every code of `axis`."""
+        return self.entries_by_member if axis == self.axis else self.entries
 
     @cached_property
     def qualities(self) -> tuple[Floats, Floats]:
@@ -104,7 +120,7 @@ class Neighborhood:
         profile = self.profile
         users, items = profile.traits
         spread = profile.high - profile.low
-        if spread == 0 or self.neighbors.learned is not None:
+        if spread == 0 or self.neighbors.learned is not None or not self.rated:
             return np.ones(len(users.bias)), np.zeros(len(items.bias))
         return (profile.mean - profile.low + users.bias) / spread, items.bias / spread
 
@@ -132,7 +148,9 @@ class Neighborhood:
         return self.centering.member[members] + self.centering.other[others], gain
 
     def predict(self, users: Codes, items: Codes) -> Cells:
-        """One row for each cell, cold ones included."""
+        """One row for each cell, cold ones included. Without ratings, a cell's prediction is its score."""
+        if not self.rated:
+            return self._scored(users, items)
         members, others = self.oriented(users, items)
         settings, neighbors = self.settings, self.neighbors
         counts, total, mass = weigh_peers(
@@ -145,6 +163,25 @@ class Neighborhood:
             estimate = center + gain * total
         estimate[(counts < settings.min_neighbors) | (mass == 0)] = np.nan
         return conclude(users, items, estimate, counts, self.profile, settings)
+
+    def gain(self, users: Codes, items: Codes) -> Floats:
+        """What the summed evidence of these cells is multiplied by."""
+        quality = np.clip(self.qualities[0][users] + self.qualities[1][items], 0, 1)
+        return quality * self.profile.item_weights()[items] if self.settings.idf else quality
+
+    @cached_property
+    def trend(self) -> Floats:
+        """What is added to each item's score."""
+        return self.settings.trend_weight * self.profile.traits[1].popularity
+
+    def _scored(self, users: Codes, items: Codes) -> Cells:
+        table, raw = self.neighbors.evidence, Centering.none(len(self.neighbors.evidence.rows), len(self.entries.rows))
+        counts, total, _ = weigh_peers(table, table.values, self.worth, *self.oriented(users, items), ALL, raw)
+        score = self.gain(users, items) * total + self.trend[items]
+        cold, falls_back = (total == 0) | (score <= 0), self.settings.cold_start_strategy is ColdStartStrategy.FALLBACK
+        source = np.where(cold, np.int8(Source.POPULAR if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))
+        score = np.maximum(score, 0) if falls_back else np.where(cold, np.nan, score)
+        return Cells(users, items, score, counts, source, score)
 
     def peers(self, members: Codes, others: Codes) -> Listed:
         """The peers of each cell."""

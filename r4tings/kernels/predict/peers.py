@@ -24,6 +24,11 @@ class Centering(NamedTuple):
     other: Floats
     scale: Floats
 
+    @staticmethod
+    def none(members: int, others: int) -> "Centering":
+        """The centering that leaves ratings as they are."""
+        return Centering(np.zeros(members), np.zeros(others), np.ones(members))
+
 
 def weigh_peers(
     table: Sparse, weights: Floats, ratings: Sparse, members: Codes, others: Codes, k: int, centering: Centering
@@ -39,7 +44,7 @@ def weigh_peers(
 
 def list_peers(table: Sparse, ratings: Sparse, members: Codes, others: Codes, k: int) -> Listed:
     """The peers of each cell (member, other)."""
-    raw = Centering(np.zeros(len(table.rows)), np.zeros(len(ratings.rows)), np.ones(len(table.rows)))
+    raw = Centering.none(len(table.rows), len(ratings.rows))
     counts = weigh_peers(table, table.values, ratings, members, others, k, raw)[0]
     starts = offsets(counts)
     found = _visit(table, table.values, ratings, members, others, k, raw, counts, np.empty((2, len(members))), starts)

@@ -22,6 +22,7 @@ class Settings:
     idf: bool
     trust_shrinkage: float = 100.0
     trust_exponent: float = 0.25
+    trend_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if self.min_neighbors > self.k:

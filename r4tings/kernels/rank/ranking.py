@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from r4tings.choices import ColdStartStrategy, RankBy
-from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes
+from r4tings.choices import ColdStartStrategy
+from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes, settle
 from r4tings.kernels.core.sparse import Sparse, from_cells
 from r4tings.kernels.core.top_k import ALL, best
-from r4tings.kernels.core.top_products import Candidates, Factors, reach, top_products
+from r4tings.kernels.core.top_products import Bonus, Candidates, Factors, reach, top_products
 from r4tings.kernels.predict.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.predict.profile import Profile
 from r4tings.kernels.predict.settings import Settings
 from r4tings.kernels.rank.filling import fill
 
 _CELLS_AT_A_TIME = 2_000_000
-_LAST = -1e200
-"""A popular filler scores this over its number of ratings, until the lists are final."""
+_LAST = -1e100
+"""A popular filler scores this over its share of all votes, until the lists are final."""
 
 
 def unrated(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -> Iterator[Cells]:
@@ -36,7 +36,7 @@ def unrated(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -
 def recommend(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Cells:
     """The best `top` allowed candidates of each row, best first. `rows` must ascend."""
     settings = neighborhood.settings
-    if settings.rank_by is RankBy.EVIDENCE:
+    if neighborhood.by_evidence:
         parts = list(_by_evidence(neighborhood, axis, rows, allowed, top))
     else:
         parts = [
@@ -60,23 +60,29 @@ def ranks(cells: Cells, axis: int) -> tuple[Floats, Codes]:
     """The final score and the rank of cells that come row by row, best first."""
     rows = cells[axis]
     rank = np.arange(1, len(rows) + 1) - np.searchsorted(rows, rows)
-    return np.where(cells.source == Source.POPULAR, 0.0, cells.score), codes(rank)
+    return np.where(cells.score <= _LAST, 0.0, cells.score), codes(rank)
 
 
 def _by_evidence(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Iterator[Cells]:
     own, neighbors = axis == neighborhood.axis, neighborhood.neighbors
     left, right = (neighbors.evidence, neighborhood.candidates) if own else (neighborhood.worth, neighbors.candidates)
-    weighs_candidates = neighborhood.settings.idf and axis == 0
-    gain = allowed * (neighborhood.profile.item_weights() if weighs_candidates else 1.0)
-    quality = neighborhood.qualities
+    settings, quality = neighborhood.settings, neighborhood.qualities
+    gain = allowed * (neighborhood.profile.item_weights() if settings.idf and axis == 0 else 1.0)
     factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
+    falls_back = settings.cold_start_strategy is ColdStartStrategy.FALLBACK
+    bonus = Bonus.of(right, neighborhood.trend * allowed, falls_back) if settings.trend_weight and axis == 0 else None
     # A cold cell that is to be dropped must not take a place, so then all are predicted first.
-    dropping = neighborhood.settings.cold_start_strategy is ColdStartStrategy.DROP
+    dropping = settings.cold_start_strategy is ColdStartStrategy.DROP
     for chunk in _chunks(left, right, rows) if dropping else [rows]:
-        scored = top_products(left, right, neighborhood.seen(axis), chunk, factors, ALL if dropping else top)
+        scored = top_products(left, right, neighborhood.seen(axis), chunk, factors, ALL if dropping else top, bonus)
         cells = _predict(neighborhood, axis, scored)._replace(score=scored.values)
-        cells = cells if weighs_candidates else weighted(cells, neighborhood.profile, neighborhood.settings)
-        yield cut(cells.reported(neighborhood.settings), axis, top) if dropping else cells
+        cells.source[scored.support == 1] = Source.POPULAR
+        if axis == 1:
+            # An item's weight and its trend are the same for all its users, so they do not change its list.
+            cells = weighted(cells, neighborhood.profile, settings)
+            cells = cells._replace(score=cells.score + neighborhood.trend[cells.items])
+        cells = cells if neighborhood.rated else cells._replace(prediction=cells.score)
+        yield cut(cells.reported(settings), axis, top) if dropping else cells
 
 
 def weighted(cells: Cells, profile: Profile, settings: Settings) -> Cells:
@@ -95,7 +101,7 @@ def _chunks(left: Sparse, right: Candidates, rows: Codes) -> list[Codes]:
 
 
 def _filled(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, cells: Cells) -> Cells:
-    counts = neighborhood.profile.traits[1 - axis].ratings
+    counts = settle(neighborhood.profile.traits[1 - axis].popularity)
     candidates = np.flatnonzero(allowed & (counts > 0))
     seen = neighborhood.seen(axis)
     enough = top + int((seen.indptr[rows + 1] - seen.indptr[rows]).max(initial=0))
@@ -105,6 +111,8 @@ def _filled(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, t
     found = from_cells(np.searchsorted(rows, cells[axis]), cells[1 - axis], cells.score, len(rows))
     short, extra = fill(found._replace(rows=rows), seen, popular, len(allowed), top)
     fillers = neighborhood.predict(extra, short) if axis else neighborhood.predict(short, extra)
-    fillers = fillers._replace(source=np.full(len(extra), Source.POPULAR, np.int8), score=_LAST / counts[extra])
+    fillers = fillers._replace(
+        source=np.full(len(extra), Source.POPULAR, np.int8), score=_LAST / np.minimum(counts[extra], 1)
+    )
     cells = Cells.join([cells, fillers])
     return cells.take(np.argsort(cells[axis], kind="stable"))

@@ -38,6 +38,11 @@ class Rules(NamedTuple):
     min_similarity: float = -np.finfo(np.float64).max / 2
     cut: float = 0.0
 
+    def weight(self, support: Any) -> Any:
+        """What a similarity with this support, an array of counts, is multiplied by."""
+        shrunk = np.minimum(support, self.significance) * support / ((support + self.shrinkage) * self.significance)
+        return np.where(support < self.min_support, 0, shrunk)
+
 
 @dataclass(frozen=True)
 class Formula:

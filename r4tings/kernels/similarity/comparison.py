@@ -16,7 +16,7 @@ from r4tings.kernels.core.top_k import TopK, best
 from r4tings.kernels.simd.formula import Formula, Rules
 from r4tings.kernels.simd.intrinsics import ABSENT, Program
 from r4tings.kernels.similarity import traversal
-from r4tings.kernels.similarity.traversal import Scratch, Side
+from r4tings.kernels.similarity.traversal import Requests, Scratch, Side
 
 # What each step costs, relative to pulling one rating past a tile. They change speed, never results.
 _PUSH_COST = 2.2
@@ -70,16 +70,27 @@ class Comparison(Search):
     keep: int
 
     def __call__(self, batches: Sequence[Members], weights: Floats) -> list[Sparse]:
+        pairing = self.paired(batches, weights)
+        for n in range(len(batches)):
+            pairing.walk(n, pairing.first_partners(n))
+        return [side.lists.finish(side.codes, ordered=False) for side in pairing.sides]
+
+    def merge(self, lists: Sparse) -> Sparse:
+        if self.rules.cut and lists.size:
+            lists = best(lists, self.keep, lists.values * (lists.support / (lists.support + self.rules.cut)))
+        return super().merge(lists)
+
+    def paired(self, batches: Sequence[Members], weights: Floats) -> "Pairing":
+        """One batch, or two, laid out to be walked."""
         width = len(weights)
         size = sum(piece.size for batch in batches for piece in batch.pieces)
         most_segments = max(1, size // (_RATINGS_PER_SEGMENT * sum(len(batch.codes) for batch in batches)))
         shift = max(_SEGMENT_BITS, (width // most_segments).bit_length())
         ratings = [batch.stacked((width >> shift) + 1, shift) for batch in batches]
         # With one batch, [::-1] pairs it with itself.
-        degrees = [matrix.column_lengths(width) for matrix in ratings]
         reach = [
-            sums_by(matrix.rows, row_sums(matrix, degree), len(batch.codes))
-            for batch, matrix, degree in zip(batches, ratings, degrees[::-1], strict=True)
+            sums_by(matrix.rows, row_sums(matrix, other.column_lengths(width)), len(batch.codes))
+            for batch, matrix, other in zip(batches, ratings, ratings[::-1], strict=True)
         ]
         sides = [
             Side(
@@ -90,15 +101,7 @@ class Comparison(Search):
             )
             for batch, other, matrix, met in zip(batches, batches[::-1], ratings, reach, strict=True)
         ]
-        for n, batch in enumerate(batches):
-            first = codes(np.searchsorted(batches[-1 - n].rank, batch.rank, side="right"))
-            self._walk(sides[n], sides[-1 - n], first, reach[n], shift, weights)
-        return [side.lists.finish(side.codes, ordered=False) for side in sides]
-
-    def merge(self, lists: Sparse) -> Sparse:
-        if self.rules.cut and lists.size:
-            lists = best(lists, self.keep, lists.values * (lists.support / (lists.support + self.rules.cut)))
-        return super().merge(lists)
+        return Pairing(self, [batch.rank for batch in batches], sides, reach, shift, weights)
 
     def _totals(self, ratings: Sparse, members: int, weights: Floats) -> Floats:
         totals = np.zeros((members, len(self.formula.totals)))
@@ -106,56 +109,59 @@ class Comparison(Search):
             _run(traversal.add_totals, Program(1, self.formula.totals), ratings, weights, totals)
         return totals
 
-    def _walk(self, own: Side, other: Side, first: Codes, reach: Floats, shift: int, weights: Floats) -> None:
-        terms, results = self.formula.terms, self.formula.results
-        direct = self.formula.direct and Program(1, self.formula.direct.terms, self.formula.direct.results)
-        lanes = 16 if len(terms) <= 3 else 8  # what fits in sixteen 256-bit registers
-        head = _worth_pulling(other, first, reach, lanes)
+
+@dataclass(frozen=True)
+class Pairing:
+    """The two `sides` of a comparison, or one that meets itself, with each member's rank and the ratings it will meet.
+
+    A side's ratings are in segments of 2 ** `shift` coordinates.
+    """
+
+    comparison: Comparison
+    ranks: Sequence[Array]
+    sides: Sequence[Side]
+    reach: Sequence[Floats]
+    shift: int
+    weights: Floats
+
+    def first_partners(self, side: int, with_self: bool = False) -> Codes:
+        """For each member of a side, the first of the other side that comes after it. It visits those from there on."""
+        return codes(np.searchsorted(self.ranks[-1 - side], self.ranks[side], side="left" if with_self else "right"))
+
+    def walk(self, side: int, first: Codes, requests: Requests | None = None) -> None:
+        """Visit one side's pairs, and offer them to both sides' lists, or else answer `requests`."""
+        own, other, formula, weights = self.sides[side], self.sides[-1 - side], self.comparison.formula, self.weights
+        direct, rules = (
+            formula.direct and Program(1, formula.direct.terms, formula.direct.results),
+            self.comparison.rules,
+        )
+        lanes = 16 if len(formula.terms) <= 3 else 8  # what fits in sixteen 256-bit registers
+        head = _worth_pulling(other, first, self.reach[side], lanes)
         if head < len(own.codes) and first[head] < len(other.codes):
             rows = other.ratings.rows
-            raters = other.ratings._replace(rows=np.where(rows >= first[head], rows, np.int32(-1)))
-            scratch = self._scratch(1, len(other.codes), 0)
-            raters = raters.transpose(len(weights))
-            _run(
-                traversal.push,
-                Program(1, terms, results),
-                direct,
-                own,
-                other,
-                raters,
-                first,
-                head,
-                weights,
-                self.rules,
-                scratch,
+            raters = other.ratings._replace(rows=np.where(rows >= first[head], rows, np.int32(-1))).transpose(
+                len(weights)
             )
+            program, scratch = Program(1, formula.terms, formula.results), self._scratch(1, len(other.codes), 0)
+            _run(traversal.push, program, direct, requests, own, other, raters, first, head, weights, rules, scratch)
         if head:
-            scratch = self._scratch(lanes, len(other.codes), min(1 << shift, len(weights)))
+            program = Program(lanes, formula.terms, formula.results)
+            scratch = self._scratch(lanes, len(other.codes), min(1 << self.shift, len(weights)))
             _run(
-                traversal.pull,
-                Program(lanes, terms, results),
-                direct,
-                own,
-                other,
-                first,
-                head,
-                shift,
-                weights,
-                self.rules,
-                scratch,
+                traversal.pull, program, direct, requests, own, other, first, head, self.shift, weights, rules, scratch
             )
 
     def _scratch(self, lanes: int, partners: int, stretch: int) -> Scratch:
-        panel = aligned(stretch * lanes)
+        formula, panel = self.comparison.formula, aligned(stretch * lanes)
         panel[:] = ABSENT
-        vectors = np.full((len(self.formula.totals) + 1) * lanes, np.inf)
         return Scratch(
-            aligned(partners * lanes * len(self.formula.terms)),
+            aligned(partners * lanes * len(formula.terms)),
             panel,
-            vectors,
+            np.full((len(formula.totals) + 1) * lanes, np.inf),
             np.empty(3 * lanes),
-            np.empty(partners + 1, np.int32),
-            np.empty(3 + len(self.formula.direct.terms) if self.formula.direct else 0),
+            np.full(partners + 1, -1, np.int32),
+            np.empty(3 + len(formula.direct.terms) if formula.direct else 0),
+            np.zeros(partners * lanes),
         )
 
 
@@ -176,4 +182,6 @@ def _compiled(loop: Callable[..., None], digest: str) -> Callable[..., None]:
 
 
 def _run(loop: Callable[..., None], *args: Any) -> None:
-    _compiled(loop, "".join(arg.digest for arg in args if isinstance(arg, Program)))(*args)
+    _compiled(
+        loop, "".join(arg.digest if isinstance(arg, Program) else "r" * isinstance(arg, Requests) for arg in args)
+    )(*args)

@@ -1,7 +1,7 @@
-"""Learned weights: a small ridge regression of each member's ratings on its candidates'.
+"""Learned weights: a small ridge regression of each member's vector on its candidates'.
 
-A member's *system* is the Gram matrix of itself (place 0) and its candidates. Its entries are dot
-products between members of any two batches, so each pair of batches computes a patch of every system.
+A target's *system* is the Gram matrix of itself (place 0) and its candidates (places 1, 2, ...). Its entries are dot
+products between members of any two batches, so each pair of batches computes a *patch* of every system.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,21 +9,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.kernels.core.arrays import Array, Floats, Offsets, groups, offsets
+from r4tings.kernels.core.arrays import Array, Codes, Floats, Offsets, codes, groups, offsets
 from r4tings.kernels.core.jit import kernel, span, unsigned
-from r4tings.kernels.core.sparse import Sparse, stack
-from r4tings.kernels.core.top_k import best
-from r4tings.kernels.similarity.comparison import Members
+from r4tings.kernels.core.sparse import Sparse, from_cells, stack
+from r4tings.kernels.similarity.comparison import Comparison, Members
+from r4tings.kernels.similarity.traversal import Requests
 
-_ENTRIES_AT_A_TIME = 2_000_000
+_ENTRIES_AT_A_TIME = 500_000
 
 
 class Patch(NamedTuple):
-    """For each target: the places of the two batches' members in its system, and their dot products."""
+    """Part of the systems of some `targets`, in ascending order.
 
-    down: Sparse
-    across: Sparse
-    products: Floats
+    Target n has the places `down[starts[n]:starts[n + 1]]`. The e-th of all those is paired with the `lengths[e]`
+    places from `across[begins[e]]` on, and the pairs' `values` follow each other in that order.
+    """
+
+    targets: Codes
+    starts: Offsets
+    down: Codes
+    begins: Offsets
+    lengths: Offsets
+    across: Codes
+    values: Floats
+
+    def offsets(self) -> Offsets:
+        """Where each target's values start."""
+        return offsets(self.lengths)[self.starts]
 
 
 def places(candidates: Sparse, height: int) -> Sparse:
@@ -36,71 +48,138 @@ def places(candidates: Sparse, height: int) -> Sparse:
 
 
 def patches(
-    sides: Sequence[Members], placed: Sequence[Members], shape: tuple[int, int], homes: Array
+    comparison: Comparison,
+    batches: Sequence[Members],
+    placed: Sequence[Members],
+    weights: Floats,
+    homes: Array,
+    whole: bool,
 ) -> Iterator[tuple[int, Patch]]:
-    """The patches of one batch with itself or with another, each with the partition `homes[target]` that solves it."""
-    members, width = shape
-    down, across = (side.stacked().transpose(members) for side in (placed[0], placed[-1]))
-    targets = np.flatnonzero((down.lengths > 0) & (across.lengths > 0))
+    """The patches of one batch with itself or with another, each with the partition `homes[target]` that takes it.
+
+    `placed` are the same batches with their `places`. Unless systems are wanted `whole`, only a target's pairs with
+    its candidates are computed.
+    """
+    systems = [batch.stacked().transpose(len(homes)) for batch in placed]
+    targets = np.flatnonzero((systems[0].lengths > 0) & (systems[-1].lengths > 0))
     targets = targets[np.argsort(homes[targets], kind="stable")]
-    down, across = down.take(targets), across.take(targets)
-    starts = offsets(down.lengths * across.lengths)
-    # For each member of the first batch: the systems it is in, and where its row of each begins.
-    within = np.arange(down.size) - np.repeat(down.indptr[:-1], down.lengths)
-    begins = np.repeat(starts[:-1], down.lengths) + within * np.repeat(across.lengths, down.lengths)
-    uses = down._replace(rows=np.arange(len(targets), dtype=np.int32), values=begins.astype(np.float64)).transpose(
-        len(sides[0].codes)
-    )
-    products = np.empty(starts[-1])
-    _multiply(
-        sides[0].stacked(), sides[-1].stacked().transpose(width), uses, across, np.zeros(len(sides[-1].codes)), products
-    )
-    for number, at in groups(homes[targets]):
-        yield number, Patch(down.take(at), across.take(at), products[starts[at[0]] : starts[at[-1] + 1]])
+    systems, pairing = [system.take(targets) for system in systems], comparison.paired(batches, weights)
+    for n, down in enumerate(systems):
+        across, first = systems[-1 - n], pairing.first_partners(n, with_self=whole)
+        begins, ends = np.empty((2, down.size), np.int64)
+        _pair_up(down, across, first, whole, begins, ends)
+        outs = offsets(ends - begins)
+        uses = from_cells(down.columns, np.arange(down.size), down.values, len(first))
+        requests = Requests(uses.indptr, uses.columns, begins, ends, outs, across.columns, np.empty(outs[-1]))
+        pairing.walk(n, first, requests)
+        for home, at in groups(homes[targets]):
+            starts, low = down.indptr[at[0] : at[-1] + 2], across.indptr[at[0]]
+            own = slice(starts[0], starts[-1])
+            yield (
+                home,
+                Patch(
+                    codes(targets[at]),
+                    starts - starts[0],
+                    down.support[own],
+                    begins[own] - low,
+                    ends[own] - begins[own],
+                    across.support[low : across.indptr[at[-1] + 1]],
+                    requests.values[outs[starts[0]] : outs[starts[-1]]],
+                ),
+            )
 
 
-def solve(candidates: Sparse, found: Sequence[Patch], ridge: float) -> Sparse:
-    """The candidates, whose rows must ascend, with their coefficients as values, largest first."""
-    size = int(candidates.lengths.max(initial=0)) + 1
-    step, weights = max(1, _ENTRIES_AT_A_TIME // size**2), []
-    slots = [np.searchsorted(candidates.rows, patch.down.rows) for patch in found]
-    starts = [offsets(patch.down.lengths * patch.across.lengths) for patch in found]
-    for first in range(0, len(candidates.rows), step):
-        lengths = candidates.lengths[first : first + step]
-        systems = np.zeros((len(lengths), size, size))
-        for patch, slot, start in zip(found, slots, starts, strict=True):
-            low, high = np.searchsorted(slot, [first, first + step])
-            _place(patch, start, slot, first, low, high, systems)
-        systems.reshape(len(lengths), -1)[:, :: size + 1] += ridge
-        solved = np.linalg.solve(systems[:, 1:, 1:], systems[:, 1:, :1])[:, :, 0]
-        weights.append(solved[np.arange(size - 1) < lengths[:, None]])
-    return best(candidates._replace(values=np.concatenate([[], *weights])))
+def first_rows(candidates: Sparse, found: Sequence[Patch]) -> Floats:
+    """From patches that are not whole: the value of each target with each of its candidates. Rows must ascend."""
+    values = np.zeros(candidates.size)
+    for patch in found:
+        _place_first_row(patch, candidates.indptr[np.searchsorted(candidates.rows, patch.targets)], values)
+    return values
+
+
+def solve(candidates: Sparse, found: Sequence[Patch], ridge: float, dropout: float) -> Floats:
+    """Each candidate's weight w, from (G_CC + diag(ridge + dropout × G_jj)) w = G_Ct. Rows must ascend."""
+    size, weights = int(candidates.lengths.max(initial=0)) + 1, np.empty(candidates.size)
+    step, lengths = max(1, _ENTRIES_AT_A_TIME // size**2), candidates.lengths
+    firsts, systems = np.arange(0, len(candidates.rows) + step, step), np.empty((step, size, size))
+    slots = [np.searchsorted(candidates.rows, patch.targets) for patch in found]
+    parts = [
+        (patch, patch.offsets(), slot, np.searchsorted(slot, firsts)) for patch, slot in zip(found, slots, strict=True)
+    ]
+    for n, first in enumerate(firsts[:-1]):
+        for patch, starts, slot, bounds in parts:
+            _place(patch, starts, slot, first, bounds[n], bounds[n + 1], lengths, systems)
+        _solve(systems, candidates.indptr[first : first + step + 1], ridge, dropout, weights)
+    return weights
 
 
 @kernel
-def _multiply(ratings: Sparse, raters: Sparse, uses: Sparse, across: Sparse, row: Floats, products: Floats) -> None:
-    for member in range(len(uses.rows)):
-        if uses.indptr[member] == uses.indptr[member + 1]:
-            continue
-        for at in span(ratings.indptr, member):
-            rating = ratings.values[at]
-            for other_at in span(raters.indptr, ratings.columns[at]):
-                row[unsigned(raters.columns[other_at])] += rating * raters.values[other_at]
-        for use in span(uses.indptr, member):
-            to = int(uses.values[use])
-            for at in span(across.indptr, uses.columns[use]):
-                products[to] = row[unsigned(across.columns[at])]
-                to += 1
-        for n in range(len(row)):
-            row[n] = 0
+def _pair_up(down: Sparse, across: Sparse, first: Codes, whole: bool, begins: Offsets, ends: Offsets) -> None:
+    """For each entry of `down`, the entries of the same target in `across` that it is visited from."""
+    for n in range(len(down.rows)):
+        begin, end, target = across.indptr[n], across.indptr[n + 1], -1
+        for at in range(begin, end):
+            target = at if across.support[at] == 0 else target
+        for entry in span(down.indptr, n):
+            while begin < end and across.columns[begin] < first[down.columns[entry]]:
+                begin += 1
+            if whole or down.support[entry] == 0:
+                begins[entry], ends[entry] = begin, end
+            else:
+                begins[entry], ends[entry] = (target, target + 1) if target >= begin else (begin, begin)
 
 
 @kernel
-def _place(patch: Patch, starts: Offsets, slots: Offsets, first: int, low: int, high: int, systems: Floats) -> None:
-    for n in range(low, high):
-        system, source = systems[slots[n] - first], starts[n]
-        for down in span(patch.down.indptr, n):
-            for across in span(patch.across.indptr, n):
-                i, j = unsigned(patch.down.support[down]), unsigned(patch.across.support[across])
-                system[i, j] = system[j, i] = patch.products[source]
+def _place_first_row(patch: Patch, rows: Offsets, values: Floats) -> None:
+    source = 0
+    for n in range(len(patch.targets)):
+        for entry in span(patch.starts, n):
+            for at in range(patch.begins[entry], patch.begins[entry] + patch.lengths[entry]):
+                values[rows[n] + max(patch.down[entry], patch.across[at]) - 1] = patch.values[source]
                 source += 1
+
+
+@kernel
+def _place(
+    patch: Patch, starts: Offsets, slots: Offsets, first: int, low: int, high: int, sizes: Offsets, systems: Floats
+) -> None:
+    """Fill in the systems' upper triangles, with the candidates in order and the target last."""
+    for n in range(low, high):
+        system, source, last = systems[slots[n] - first], np.uint64(starts[n]), sizes[slots[n]]
+        for entry in span(patch.starts, n):
+            i = patch.down[entry] - 1 if patch.down[entry] else last
+            for at in range(np.uint64(patch.begins[entry]), np.uint64(patch.begins[entry] + patch.lengths[entry])):
+                j = patch.across[at] - 1 if patch.across[at] else last
+                system[unsigned(min(i, j)), unsigned(max(i, j))] = patch.values[source]
+                source += np.uint64(1)
+
+
+@kernel
+def _solve(systems: Floats, indptr: Offsets, ridge: float, dropout: float, weights: Floats) -> None:
+    """Gaussian elimination on upper triangles, which needs no pivoting as the matrices are positive definite."""
+    for n in range(len(indptr) - 1):
+        system, size = systems[n], indptr[n + 1] - indptr[n]
+        for i in range(size):
+            row, k = system[i, i : size + 1], 0
+            row[0] += ridge + dropout * row[0]
+            # An eliminated row keeps the reciprocal of its pivot. Taking four at a time saves loads and stores.
+            while k + 4 <= i:
+                a, b, c, d = system[k, i:], system[k + 1, i:], system[k + 2, i:], system[k + 3, i:]
+                p, q = a[0] * system[k, k], b[0] * system[k + 1, k + 1]
+                r, s = c[0] * system[k + 2, k + 2], d[0] * system[k + 3, k + 3]
+                for j in range(len(row)):
+                    row[j] -= (p * a[j] + q * b[j]) + (r * c[j] + s * d[j])
+                k += 4
+            while k < i:
+                a = system[k, i:]
+                p = a[0] * system[k, k]
+                for j in range(len(row)):
+                    row[j] -= p * a[j]
+                k += 1
+            row[0] = 1 / row[0]
+        own = weights[indptr[n] : indptr[n + 1]]
+        for i in range(size - 1, -1, -1):
+            total = system[i, size]
+            for j in range(i + 1, size):
+                total -= system[i, j] * own[j]
+            own[i] = total * system[i, i]

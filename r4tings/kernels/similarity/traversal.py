@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from r4tings.kernels.core.arrays import Codes, Floats
+from r4tings.kernels.core.arrays import Codes, Floats, Offsets
 from r4tings.kernels.core.jit import helper, span, unsigned
 from r4tings.kernels.core.sparse import Sparse
 from r4tings.kernels.core.top_k import TopK, offer
@@ -41,8 +41,24 @@ class Side(NamedTuple):
     lists: TopK
 
 
+class Requests(NamedTuple):
+    """Pairs whose values are wanted, in place of each member's best neighbors.
+
+    Target t makes the requests `uses[indptr[t]:indptr[t + 1]]`. Request r is for the partners
+    `partners[begins[r]:ends[r]]`, and their values go to `values[outs[r]:]`. An undefined value is 0.
+    """
+
+    indptr: Offsets
+    uses: Codes
+    begins: Offsets
+    ends: Offsets
+    outs: Offsets
+    partners: Codes
+    values: Floats
+
+
 class Scratch(NamedTuple):
-    """Working memory. `sums` must be zero, and `panel` all `ABSENT`; the loops leave them so."""
+    """Working memory. `sums` and `closed` must be zero, and `panel` all `ABSENT`; the loops leave them so."""
 
     sums: Floats
     panel: Floats
@@ -50,6 +66,7 @@ class Scratch(NamedTuple):
     results: Floats
     touched: Codes
     direct: Floats
+    closed: Floats
 
 
 def add_totals(program: Program, ratings: Sparse, weights: Floats, totals: Floats) -> None:
@@ -64,6 +81,7 @@ def add_totals(program: Program, ratings: Sparse, weights: Floats, totals: Float
 def pull(
     program: Program,
     direct: Program | None,
+    requests: Requests | None,
     own: Side,
     other: Side,
     first: Codes,
@@ -82,12 +100,16 @@ def pull(
     for tile in range((stop - 1) // width * width, -1, -width):
         count = min(width, stop - tile)
         _load_lanes(own, tile, count, width, scratch.lanes)
+        if requests is not None:
+            _mark_requested(requests, tile, count, scratch.touched)
         for segment in range(segments):
             _lay_out(own.ratings, segment * targets + tile, count, width, within, panel, False)
             last = segment == segments - 1
             for partner in range(first[tile], partners):
                 row = segment * partners + partner
                 if indptr[row] == indptr[row + 1] and not last:
+                    continue
+                if requests is not None and scratch.touched[partner] != tile:
                     continue
                 sums = load_sums(program, scratch.sums, partner * size) if segment else no_sums(program)
                 for at in span(indptr, row):
@@ -102,6 +124,9 @@ def pull(
                 reached = close(
                     program, sums, scratch.lanes, other.totals, at, rules, other.lists.floor[partner], scratch.results
                 )
+                if requests is not None:
+                    _keep_values(scratch, partner, width)
+                    continue
                 lane = 0
                 while reached and lane < count:
                     if reached & 1 and partner >= first[tile + lane]:
@@ -113,11 +138,15 @@ def pull(
                     reached >>= 1
                     lane += 1
             _lay_out(own.ratings, segment * targets + tile, count, width, within, panel, True)
+        if requests is not None:
+            for lane in range(count):
+                _answer(requests, tile + lane, scratch.closed, lane, width)
 
 
 def push(
     program: Program,
     direct: Program | None,
+    requests: Requests | None,
     own: Side,
     other: Side,
     raters: Sparse,
@@ -156,12 +185,44 @@ def push(
             sums = load_sums(program, running, partner * size)
             store_sums(program, running, partner * size, no_sums(program))
             at = partner * other.totals.shape[1]
-            if close(
+            reached = close(
                 program, sums, scratch.lanes, other.totals, at, rules, other.lists.floor[partner], scratch.results
-            ):
+            )
+            if requests is not None:
+                _keep_values(scratch, partner, 1)
+            elif reached:
                 if direct is not None:
                     _settle_doubt(direct, own, target, other, partner, 0, 1, weights, rules, scratch)
                 _offer_pair(own, target, other, partner, 0, 1, scratch)
+        if requests is not None:
+            _answer(requests, target, scratch.closed, 0, 1)
+            for n in range(met):
+                scratch.closed[unsigned(touched[n])] = 0
+
+
+@helper
+def _mark_requested(requests: Requests, tile: int, count: int, marks: Codes) -> None:
+    """Mark the partners that any target of a tile asks for with the tile's number."""
+    for use in range(requests.indptr[tile], requests.indptr[tile + count]):
+        request = requests.uses[use]
+        for at in range(np.uint64(requests.begins[request]), np.uint64(requests.ends[request])):
+            marks[unsigned(requests.partners[at])] = tile
+
+
+@helper
+def _keep_values(scratch: Scratch, partner: int, width: int) -> None:
+    for lane in range(width):
+        defined = scratch.results[lane] == scratch.results[lane]
+        scratch.closed[unsigned(partner * width + lane)] = scratch.results[width + lane] if defined else 0.0
+
+
+@helper
+def _answer(requests: Requests, target: int, closed: Floats, lane: int, width: int) -> None:
+    for use in span(requests.indptr, target):
+        request = requests.uses[use]
+        begin, out = np.uint64(requests.begins[request]), np.uint64(requests.outs[request])
+        for n in range(np.uint64(requests.ends[request]) - begin):
+            requests.values[out + n] = closed[unsigned(requests.partners[begin + n] * width + lane)]
 
 
 @helper

@@ -51,7 +51,7 @@ class LatentSimilarityMeasurer(Measurer, HasSeed):
 
     def vectors(self, ratings: DataFrame) -> DataFrame:
         """Each member's id and its `vector`."""
-        columns = self.ratingColumnsOf(ratings)
+        ratings, columns = self.ratingsOf(ratings)
         step = self._step(self.allValues() | vars(columns))
         packed, name = handoff.ratings_in(ratings, columns, step.num_blocks), columns.ids[step.group.axis]
         reduced, _ = reduce_rows(

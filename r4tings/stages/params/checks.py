@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -79,6 +80,25 @@ def word_list(value: Any) -> list[str]:
     if not all(isinstance(word, str) for word in words) or not 2 <= len(words) == len(set(words)):
         raise MustBe("a list of two or more distinct words, worst first")
     return words
+
+
+def duration(value: Any) -> str:
+    """A positive number and its unit."""
+    found = re.fullmatch(r"([0-9]*\.?[0-9]+) ?([shdwy])", value.strip().lower()) if isinstance(value, str) else None
+    if not found or not float(found[1]):
+        raise MustBe("a duration with its unit (s, h, d, w or y), such as 30d")
+    return found[1] + found[2]
+
+
+def weights(value: Any) -> dict[str, float]:
+    """A number for each of some names."""
+    try:
+        given = {str(name): weight for name, weight in dict(value).items()}
+    except (TypeError, ValueError):
+        given = {}
+    if not given or not all(map(is_number, given.values())):
+        raise MustBe('a number for each kind of event, such as {"view": 1, "buy": 5}')
+    return {name: float(weight) for name, weight in given.items()}
 
 
 def frame_or_path(value: Any) -> Any:

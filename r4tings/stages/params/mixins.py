@@ -11,6 +11,7 @@ from r4tings.engine.columns import check_ratings
 from r4tings.recipe.steps import RatingColumns
 from r4tings.stages.params import Configurable, Getter, ListSetter, Option, Setter, checks
 from r4tings.stages.support.notes import inherited_columns
+from r4tings.steps.values import with_event_weights
 
 
 class HasRatingColumns(Configurable):
@@ -35,17 +36,45 @@ class HasRatingColumns(Configurable):
     )
     setImplicit, getImplicit = Setter(implicit), Getter(implicit)
 
+    strengthCol: Option[str | None] = Option(
+        None, checks.text, "Read no ratings, but this column of plays, hours or quantities. Repeats add up."
+    )
+    setStrengthCol, getStrengthCol = Setter(strengthCol), Getter(strengthCol)
+
+    eventCol: Option[str | None] = Option(
+        None,
+        checks.text,
+        "Read this column of kinds of event. Their weights, times any strength, add up to a strength.",
+    )
+    setEventCol, getEventCol = Setter(eventCol), Getter(eventCol)
+
+    eventWeights: Option[Mapping[str, float] | None] = Option(
+        None, checks.weights, "The strength of each kind of event. One that is not listed is an error."
+    )
+    setEventWeights, getEventWeights = Setter(eventWeights), Getter(eventWeights)
+
+    missing: Option[float | None] = Option(
+        None, checks.number(), "A value that means seen but not rated, such as -1. It is never recommended again."
+    )
+    setMissing, getMissing = Setter(missing), Getter(missing)
+
+    timestampCol: Option[str | None] = Option(
+        None, checks.text, "When each row happened. By default `timestamp`, if there is such a column."
+    )
+    setTimestampCol, getTimestampCol = Setter(timestampCol), Getter(timestampCol)
+
     def ratingColumns(self, inherited: Mapping[str, Any]) -> RatingColumns:
         """This stage's own choices, then the inherited ones, then the defaults."""
         names = [field.name for field in fields(RatingColumns)]
         own = {name: self.valueOf(name) for name in names if self.isSet(name) or name not in inherited}
         return RatingColumns.of({**inherited, **own})
 
-    def ratingColumnsOf(self, frame: DataFrame) -> RatingColumns:
-        """The checked columns of `frame`, inheriting from the stage that it last went through."""
+    def ratingsOf(self, frame: DataFrame) -> tuple[DataFrame, RatingColumns]:
+        """`frame` with any events as their weights, and its checked columns, as its last stage read them."""
         columns = self.ratingColumns(inherited_columns(frame))
+        frame = with_event_weights(frame, columns)
         check_ratings(frame, columns)
-        return columns
+        return frame, columns
 
 
 class HasBlocks(Configurable):
@@ -78,6 +107,25 @@ class HasBiases(Configurable):
 
     biasPasses: Option[int] = Option(2, checks.whole(1, 1000), "How often item and user biases are fitted in turn.")
     setBiasPasses, getBiasPasses = Setter(biasPasses), Getter(biasPasses)
+
+
+class HasPreferences(Configurable):
+    """How a value becomes a preference, from which lists are learned and scored. A predictor takes them over."""
+
+    valueFloor: Option[float] = Option(
+        0.25, checks.number(0, most=1), "The preference of the lowest value. The highest has nearly 1."
+    )
+    setValueFloor, getValueFloor = Setter(valueFloor), Getter(valueFloor)
+
+    halfLife: Option[str | None] = Option(
+        None,
+        checks.duration,
+        "The age, such as 30d, at which a row counts half in lists. It is counted from the latest row.",
+    )
+    setHalfLife, getHalfLife = Setter(halfLife), Getter(halfLife)
+
+
+PREFERENCES = ("valueFloor", "halfLife")
 
 
 class HasForce(Configurable):

@@ -8,13 +8,13 @@ from r4tings.choices import ColdStartStrategy, Group, RankBy, WeightedAverage
 from r4tings.recipe.steps import Predicting, RatingColumns
 from r4tings.stages.params import checks
 from r4tings.stages.params.descriptors import Getter, IdList, ListSetter, Option, Setter
-from r4tings.stages.params.mixins import HasBiases, HasBlocks, HasForce, HasGroup
+from r4tings.stages.params.mixins import HasBiases, HasBlocks, HasForce, HasGroup, HasPreferences
 
 Source = DataFrame | str | PathLike[str] | None
 _SIDES = checks.one_of([Group.USER, Group.ITEM])
 
 
-class PredictorParams(HasGroup, HasBiases, HasBlocks, HasForce):
+class PredictorParams(HasGroup, HasBiases, HasPreferences, HasBlocks, HasForce):
     """Where the ratings are, how peers are averaged, and which cells are answered."""
 
     group: Option[str | None] = Option(
@@ -106,6 +106,24 @@ class PredictorParams(HasGroup, HasBiases, HasBlocks, HasForce):
         False, checks.flag, "Multiply an item's score by log(users / its raters), which favors the long tail."
     )
     setIdf, getIdf = Setter(idf), Getter(idf)
+
+    percentiles: Option[bool | None] = Option(
+        None,
+        checks.flag,
+        "Score lists from each value's preference, not the value. By default only for strengths, and for a table "
+        "whose weights are not its similarities, such as LearnedSimilarityMeasurer's.",
+    )
+    setPercentiles, getPercentiles = Setter(percentiles), Getter(percentiles)
+
+    trendWeight: Option[float] = Option(
+        0.0, checks.number(0), "This times an item's share of all popularity is added to its evidence."
+    )
+    setTrendWeight, getTrendWeight = Setter(trendWeight), Getter(trendWeight)
+
+    trendHalfLife: Option[str | None] = Option(
+        None, checks.duration, "The half-life of popularity, such as 3d. By default halfLife."
+    )
+    setTrendHalfLife, getTrendHalfLife = Setter(trendHalfLife), Getter(trendHalfLife)
 
     trustShrinkage: Option[float] = Option(
         100.0, checks.number(0), "τ: in a list's score, a similarity is trusted by support / (support + τ)."

@@ -15,13 +15,14 @@ from r4tings.stages.cleaner import RatingCleaner
 from r4tings.stages.clusterer import NeighborClusterer
 from r4tings.stages.measurer import Measurer
 from r4tings.stages.normalizer import RatingNormalizer
-from r4tings.stages.params.mixins import HasRatingColumns
+from r4tings.stages.params.mixins import PREFERENCES, HasRatingColumns
 from r4tings.stages.predictor import NeighborPredictor
 from r4tings.stages.support import handoff
 from r4tings.stages.support.handoff import Ratings
 from r4tings.stages.support.notes import sources
 from r4tings.stages.unified import UnifiedPredictor
 from r4tings.steps.cleaning import clean, pack_strictly
+from r4tings.steps.values import with_event_weights, with_numbers
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,12 @@ class Chain:
                 f"or two measurers and a UnifiedPredictor. Found {[type(stage).__name__ for stage in stages]}."
             )
         chain = Chain(cleaners, preparing, measurers, predictors[0])
-        for name in (field.name for field in fields(RatingColumns)):
-            given = [stage.valueOf(name) for stage in (*owners, *chain.stages) if stage.isSet(name)]
+        for name in (*(field.name for field in fields(RatingColumns)), *PREFERENCES):
+            given = [
+                stage.valueOf(name) for stage in (*owners, *chain.stages) if stage.hasParam(name) and stage.isSet(name)
+            ]
             for stage in chain.stages:
-                if given and not stage.isSet(name):
+                if given and stage.hasParam(name) and not stage.isSet(name):
                     stage.setParams(**{name: given[0]})
         for clusterer in (stage for stage in preparing if isinstance(stage, NeighborClusterer)):
             if not clusterer.isSet("group"):
@@ -78,10 +81,15 @@ class Chain:
         """The stages' Params as they are now."""
         return Recipe.of(self.columns, [stage.step(stage.ratingColumns({})) for stage in self.stages])
 
-    def read(self, frame: DataFrame) -> tuple[Ratings, dict[str, int]]:
-        """The ratings after the cleaners, packed once for all the stages, and what the last cleaner counted."""
+    def read(self, frame: DataFrame, timed: bool | None = None) -> tuple[Ratings, dict[str, int]]:
+        """The ratings after the cleaners, packed once for all the stages, and what the last cleaner counted.
+
+        They are `timed` if that is asked for, or by default if a stage has a half-life.
+        """
         recipe, columns = self.recipe, self.columns
         check_ids(frame, columns, "ratings")
+        timed = recipe.timed if timed is None else timed
+        frame = with_event_weights(with_numbers(frame, columns) if self.cleaners else frame, columns)
         made = {stage.getOutputCol() for stage in self.preparing}
         readable = {columns.ratingCol, *made, *sources(frame, columns.ratingCol)[1]}
         for stage in self.stages:
@@ -98,10 +106,10 @@ class Chain:
             frame = cleaner.transform(frame)
         carried = handoff.carried_columns(frame, columns, list(clusters))
         if recipe.cleanings:
-            matrix, counts = clean(frame, columns, recipe.cleanings[-1], carried)
+            matrix, counts = clean(frame, columns, recipe.cleanings[-1], carried, timed)
         else:
-            matrix, counts = pack_strictly(frame, columns, self.stages[0].getNumBlocks(), carried), {}
-        return handoff.described(frame, columns, matrix), counts
+            matrix, counts = pack_strictly(frame, columns, self.stages[0].getNumBlocks(), carried, timed=timed), {}
+        return handoff.described(frame, columns, matrix, timed), counts
 
     def as_read(self, tables: Sequence[NeighborTable], ratings: Ratings) -> Sequence[NeighborTable]:
         """The tables as the predictor reads them: its `similarityCol` may name another column of the first."""

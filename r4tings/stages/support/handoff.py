@@ -58,25 +58,26 @@ def ratings_in(
     blocks: int | None,
     every_column: bool = False,
     cluster_col: str | None = None,
+    timed: bool = False,
 ) -> Ratings:
     """The ratings in a stage's input with their normalized columns, and with its clusters or `every_column`."""
     raw = replace(columns, ratingCol=sources(frame, columns.ratingCol)[0])
     known = _RATINGS.get(_identity(frame))
     if cluster_col:
         type_of(frame, cluster_col, "ratings", "Set clusterCol, or put a NeighborClusterer first.")
-    if known and known.columns == raw:
+    if known and known.columns == raw and known.timed >= timed:
         return known
     check_ratings(frame, raw)
     carried = carried_columns(frame, raw, frame.columns if every_column else [cluster_col])
-    return described(frame, raw, pack_strictly(frame, raw, blocks, carried, keep_spare=every_column))
+    return described(frame, raw, pack_strictly(frame, raw, blocks, carried, every_column, timed), timed)
 
 
-def raw_ratings_in(frame: DataFrame, columns: RatingColumns, blocks: int | None) -> Ratings:
+def raw_ratings_in(frame: DataFrame, columns: RatingColumns, blocks: int | None, timed: bool) -> Ratings:
     """Exactly these columns of a predictor's ratings, whatever they were made from."""
     known = _RATINGS.get(_identity(frame))
-    return (
-        known if known and known.columns == columns else PackedRatings(columns, pack_strictly(frame, columns, blocks))
-    )
+    if known and known.columns == columns and known.timed >= timed:
+        return known
+    return PackedRatings(columns, pack_strictly(frame, columns, blocks, timed=timed), timed=timed)
 
 
 def carried_columns(frame: DataFrame, columns: RatingColumns, wanted: Sequence[str | None]) -> list[str]:
@@ -85,10 +86,10 @@ def carried_columns(frame: DataFrame, columns: RatingColumns, wanted: Sequence[s
     return [name for name in frame.columns if name in names and name not in columns.names]
 
 
-def described(frame: DataFrame, columns: RatingColumns, matrix: BlockMatrix) -> Ratings:
+def described(frame: DataFrame, columns: RatingColumns, matrix: BlockMatrix, timed: bool = False) -> Ratings:
     """Ratings that were packed from `frame` with its `carried_columns`."""
     made = sources(frame, columns.ratingCol)[1]
-    return PackedRatings(columns, matrix, {name: Derived(source, name) for name, source in made.items()})
+    return PackedRatings(columns, matrix, {name: Derived(source, name) for name, source in made.items()}, timed=timed)
 
 
 def ratings_out(ratings: Ratings, fields: Sequence[T.StructField], columns: RatingColumns) -> DataFrame:
@@ -99,7 +100,9 @@ def ratings_out(ratings: Ratings, fields: Sequence[T.StructField], columns: Rati
     return frame
 
 
-def table_out(table: NeighborTable, name: str, ratings: Ratings, measured_from: DataFrame | None = None) -> DataFrame:
+def table_out(
+    table: NeighborTable, name: str, ratings: Ratings, measured_from: DataFrame | None = None, preferences: Any = ()
+) -> DataFrame:
     """A table's rows with its similarity under this name, and with notes that lead to its ratings."""
     matrix, measured = ratings.matrix, _Measured(ratings, measured_from)
     facts = {
@@ -107,6 +110,8 @@ def table_out(table: NeighborTable, name: str, ratings: Ratings, measured_from: 
         "kind": "learned" if table.learned else "counted",
         "ids": table.ids,
         "columns": asdict(ratings.columns),
+        "preferences": dict(preferences),
+        "timed": ratings.timed,
         "snapshot": [matrix.snapshot.name, matrix.count, matrix.inventory.fingerprint],
     }
     rows = table.rows(holding=matrix.snapshot)
@@ -140,30 +145,31 @@ def table_in(frame: DataFrame, similarity_col: str | None, group: str | None, bl
     return pack_table(frame, similarity_col or name, Group(group).axis, learned, note.get("ids"), blocks)
 
 
-def ratings_behind(table: DataFrame, columns: RatingColumns, blocks: int | None) -> Ratings:
+def ratings_behind(table: DataFrame, columns: RatingColumns, blocks: int | None, timed: bool) -> Ratings:
     """The ratings that a table was measured from, read as `columns`."""
     note = table_note(table)[1]
     name, count, fingerprint = note.get("snapshot", ("", 0, ""))
     known = _TABLES.get(_identity(table))
     measured = known[1] if known else _BY_SNAPSHOT.get(name)
     if not measured and (snapshot := Snapshot.find(table.sparkSession, name, SCHEMA)):
-        measured = _Measured(
-            PackedRatings(RatingColumns.of(note["columns"]), BlockMatrix.packed(snapshot, count)), None
+        found = PackedRatings(
+            RatingColumns.of(note["columns"]), BlockMatrix.packed(snapshot, count), timed=note["timed"]
         )
-    if not measured or (measured.frame is None and measured.ratings.columns != columns):
+        measured = _Measured(found, None)
+    if not measured:
         raise _lost()
     ratings = measured.ratings
-    if measured.frame is not None and ratings.columns != columns:
-        # The predictor reads a column that the measurer did not, so this is the one case that reads the input again.
-        ratings, matrix = (
-            raw_ratings_in(measured.frame, columns, blocks),
-            pack_strictly(measured.frame, ratings.columns, count),
-        )
-        if matrix.inventory.fingerprint != fingerprint:
-            raise R4tingsError("The input changed after the table was measured. Measure it again.")
-    elif ratings.matrix.inventory.fingerprint != fingerprint:
+    if ratings.matrix.inventory.fingerprint != fingerprint:
         raise R4tingsError(INPUT_CHANGED)
-    return ratings
+    if ratings.columns == columns and ratings.timed >= timed:
+        return ratings
+    if measured.frame is None:
+        raise _lost()
+    # The predictor needs a column that the measurer did not. Only then is the measurer's input read again.
+    other = raw_ratings_in(measured.frame, columns, blocks, timed)
+    if pack_strictly(measured.frame, ratings.columns, count).inventory.fingerprint != fingerprint:
+        raise R4tingsError("The input changed after the table was measured. Measure it again.")
+    return other
 
 
 def _identity(frame: DataFrame) -> Any:

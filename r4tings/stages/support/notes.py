@@ -16,6 +16,8 @@ from r4tings.recipe.steps import RatingColumns
 
 _KEY = "r4tings"
 NORMALIZED = "normalized_rating"
+SCORE = {_KEY: json.dumps({"role": "score"})}
+"""The metadata of a prediction column that holds ranking scores."""
 
 
 def noted(field: T.StructField, role: str, **facts: Any) -> T.StructField:

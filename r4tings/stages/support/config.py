@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import pkgutil
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -11,22 +12,31 @@ from typing import Any
 
 import tomli_w
 
-from r4tings import api
 from r4tings.bundled import PRESETS
 from r4tings.errors import R4tingsError, suggestion
 from r4tings.io.options import ReadOptions
+from r4tings.recipe.steps import RatingColumns
+from r4tings.stages import measures
+from r4tings.stages.cleaner import RatingCleaner
+from r4tings.stages.clusterer import NeighborClusterer
 from r4tings.stages.measurer import Measurer
+from r4tings.stages.normalizer import RatingNormalizer
+from r4tings.stages.predictor import NeighborPredictor
 from r4tings.stages.support.chain import Chain
+from r4tings.stages.unified import UnifiedPredictor
 
 TABLES = ("input", "cleaner", "normalizer", "clusterer", "measurer", "other_measurer", "predictor")
 _SUFFIX = "SimilarityMeasurer"
 MEASURES: dict[str, type[Measurer]] = {
     re.sub("(?<=.)(?=[A-Z])", "_", name.removesuffix(_SUFFIX)).lower(): kind
-    for name, kind in vars(api).items()
+    for module in pkgutil.iter_modules(measures.__path__, f"{measures.__name__}.")
+    for name, kind in vars(importlib.import_module(module.name)).items()
     if name.endswith(_SUFFIX) and name != _SUFFIX
 }
 _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
-_SAID_ONCE = ("userCol", "itemCol", "ratingCol", "timestampCol", "labels", "implicit")
+_SAID_ONCE = [field.name for field in fields(RatingColumns)]
+_NOT_READ = ("eventWeights", "missing")
+"""The keys of [input] that are for the stages alone."""
 ID_LISTS = ("ids", "allowedItems", "blockedItems")
 _TOP_N = 10
 _STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'[^'\n]*'"
@@ -76,11 +86,17 @@ class Config:
         """A copy that lacks a table."""
         return Config({name: values for name, values in self.tables.items() if name != table})
 
+    def with_only(self, table: str, *keys: str) -> "Config":
+        """A copy in which a table has no other keys than these."""
+        return Config(
+            {**self.tables, table: {key: value for key, value in self.tables.get(table, {}).items() if key in keys}}
+        )
+
     def read_options(self) -> dict[str, Any]:
         """The keywords for `read_ratings`."""
-        options = dict(self.tables.get("input", {}))
+        options = {key: value for key, value in self.tables.get("input", {}).items() if key not in _NOT_READ}
         for key in options.keys() - set(_READ_OPTIONS):
-            raise R4tingsError(f"[input] has no key '{key}'. {suggestion(key, _READ_OPTIONS)}")
+            raise R4tingsError(f"[input] has no key '{key}'. {suggestion(key, [*_READ_OPTIONS, *_NOT_READ])}")
         ReadOptions(**options)
         return options
 
@@ -91,19 +107,21 @@ class Config:
 
     def chain(self, **columns: Any) -> Chain:
         """The stages, with every key and value checked."""
-        columns |= {key: value for key, value in self.read_options().items() if key in ("labels", "implicit")}
+        self.read_options()
+        named = {
+            key: str(value) if key.endswith("Col") else value for key, value in self.tables.get("input", {}).items()
+        }
+        columns = {key: value for key, value in named.items() if key in _SAID_ONCE} | columns
         measurers = [self._measurer("measurer")]
         group = measurers[0].getGroup()
-        stages = [self._stage("cleaner", api.RatingCleaner, **columns)]
+        stages = [self._stage("cleaner", RatingCleaner, **columns)]
         if "normalizer" in self.tables:
-            stages.append(self._stage("normalizer", api.RatingNormalizer))
+            stages.append(self._stage("normalizer", RatingNormalizer))
         if "clusterer" in self.tables:
-            stages.append(self._stage("clusterer", api.NeighborClusterer))
+            stages.append(self._stage("clusterer", NeighborClusterer))
         if "other_measurer" in self.tables:
             measurers.append(self._measurer("other_measurer", group="user" if group == "item" else "item"))
-        predictor = self._stage(
-            "predictor", api.UnifiedPredictor if measurers[1:] else api.NeighborPredictor, topN=_TOP_N
-        )
+        predictor = self._stage("predictor", UnifiedPredictor if measurers[1:] else NeighborPredictor, topN=_TOP_N)
         if predictor.isSet("pairs"):
             predictor.setTopN(None)
         return Chain.of([*stages, *measurers, predictor])
@@ -162,11 +180,21 @@ def parse_edit(edit: str) -> tuple[str, Any]:
     name = "measurer.measure" if name == "measure" else name
     if not equals or "." not in name:
         raise R4tingsError(f"'{edit}' is not of the form table.key=value, such as measurer.group=user.")
+    if name.endswith(".eventWeights") and not text.startswith("{"):
+        return name, event_weights(text)
     if name.partition(".")[2] not in _AS_TYPED or text == "none":
         return name, parse_value(text)
     listed = text[1:-1] if text.startswith("[") and text.endswith("]") else text
     words = (word.strip() for word in re.findall(rf"\s*(?:{_STRING})\s*(?=,|$)|[^,]+", listed))
     return name, [parse_value(word) if re.fullmatch(_STRING, word) else word for word in words if word]
+
+
+def event_weights(text: str) -> dict[str, Any]:
+    """`view=1,buy=5` as a dict. A part with no weight is left for the Param's check to refuse."""
+    return {
+        name.strip(): parse_value(weight.strip())
+        for name, _, weight in (part.rpartition("=") for part in text.split(","))
+    }
 
 
 def _as_typed(assignment: re.Match[str]) -> str:
