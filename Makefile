@@ -8,7 +8,7 @@ endif
 JAVA = $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 HAS_JAVA = $(JAVA) -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])'
 
-.PHONY: run test lint compat bench lock java
+.PHONY: run test lint compat bench lock java postgres
 
 run: .venv/installed java
 	$(BIN)/r4tings run
@@ -22,9 +22,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# A standalone cluster, and clean environments: the wheel, a git URL, Spark 3.5 and Spark Connect.
-compat: .venv/installed-dev java
-	$(BIN)/pytest tests/compat/test_cluster.py
+# A standalone cluster, Hive, PostgreSQL, and clean environments: the wheel, a git URL, Spark 3.5 and Spark Connect.
+compat: .venv/installed-dev java postgres
+	$(BIN)/pytest tests/compat/test_cluster.py tests/compat/test_databases.py
 	$(BIN)/pytest tests/compat/test_environments.py
 
 bench: .venv/installed-dev java
@@ -39,6 +39,12 @@ java:
 	|| { echo "Spark needs Java 17 or later$(if $(JAVA_HOME), at JAVA_HOME). Install it, then run make again:"; \
 		if command -v apt-get >/dev/null; then echo "    sudo apt-get install -y default-jre-headless"; \
 		else echo "    conda create -y -p .envs/java -c conda-forge openjdk=17"; fi; exit 1; }
+
+postgres:
+	@[ -n "$(POSTGRES_JDBC_JAR)" ] || ls /usr/share/java/postgresql.jar /usr/lib/postgresql/*/bin/pg_ctl >/dev/null 2>&1 \
+	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+		&& DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql libpostgresql-jdbc-java; } \
+	|| { echo "Install postgresql and libpostgresql-jdbc-java, or put pg_ctl on PATH and set POSTGRES_JDBC_JAR."; exit 1; }
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("r4tings needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import against_peers, features, processes, remedies
+from benchmarks import against_peers, features, processes, quality, remedies, shop
 from benchmarks.workloads import WORK, job
 
 SUITES = {
@@ -11,10 +11,12 @@ SUITES = {
     for suite in (
         against_peers.single_machine_peers,
         features.variants,
+        shop.shop,
         features.measures,
         against_peers.shapes,
         against_peers.spark_peers,
         remedies.remedies,
+        quality.quality,
         features.commands,
         processes.startup,
         processes.cluster,

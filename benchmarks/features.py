@@ -2,14 +2,11 @@
 
 import contextlib
 import io
-import statistics
-import time
 from functools import partial
-from itertools import pairwise
 
 from pyspark.ml import Pipeline
 
-from benchmarks.timing import Timed, median_of, show, timed
+from benchmarks.timing import Timed, median_call, median_of, show, timed
 from benchmarks.workloads import COSINE, PLAIN, WORK, chained, data, job, read, save
 from r4tings import NeighborModel, NeighborRecommender, OnlineModel, RatingNormalizer
 from r4tings.cli import main
@@ -17,16 +14,17 @@ from r4tings.stages.support.config import MEASURES, Config
 
 
 def variants() -> None:
-    """The default job, string ids, CSV, learned weights, a Pipeline, and a saved model, at 20M ratings."""
+    """The default job, string ids, CSV, a Pipeline, and a saved model, at 20M ratings."""
     data("20m-strings")
     data("20m.csv")
+    data("20m-quoted.csv")
     job("30", Config.load("ranking"))
     plain = ("the cosine job", median_of(3, lambda: job("20m")))
     show("20M, the cosine job", plain[1])
-    show("20M, the default job", median_of(3, lambda: job("20m", Config.load())), plain)
-    show("20M, string ids", median_of(3, lambda: job("20m-strings")), plain)
+    show("20M, the default job", timed(lambda: job("20m", Config.load())), plain)
+    show("20M, string ids", timed(lambda: job("20m-strings")), plain)
     show("20M, from CSV", timed(lambda: job("20m.csv")), plain)
-    show("20M, learned weights", timed(lambda: job("20m", Config.load("ranking"))), plain)
+    show("20M, from quoted CSV", timed(lambda: job("20m-quoted.csv")), plain)
     ratings, pipeline = read("20m"), Pipeline(stages=COSINE.chain().stages[1:])
     show("20M, top 10 through a Pipeline", timed(lambda: save(pipeline.fit(ratings).transform(ratings))), plain)
     path, fitting = str(WORK / "model"), timed(lambda: NeighborRecommender().fit(ratings))
@@ -38,14 +36,7 @@ def variants() -> None:
     show("20M, NeighborModel.load", timed(lambda: NeighborModel.load(path)), plain)
     loading = timed(lambda: OnlineModel.load(path))
     show("20M, OnlineModel.load", Timed(loading.seconds), plain)
-    moments = [time.perf_counter()]
-    for user in range(2000):
-        loading.result.recommend(user, 10)
-        moments.append(time.perf_counter())
-    show(
-        "20M, online top 10, median of 2,000 users",
-        Timed(statistics.median(b - a for a, b in pairwise(moments))),
-    )
+    show("20M, online top 10", median_call(loading.result.recommend, range(2000)))
 
 
 def measures() -> None:

@@ -22,14 +22,20 @@ _SPARK = ("replay", "on_spark.py", ["replay-rec[spark]"])
 _PEERS = {"lenskit": ("lenskit", "with_lenskit.py", ["lenskit"]), "replay": _SPARK, "mllib": _SPARK}
 
 
-def peer(name: str, shape: str, ours: Path | None = None) -> Timed:
-    """The peer's own timing, as its result too. With `ours`, the two tables must agree."""
-    environment, script, packages = _PEERS.get(name, _SINGLE)
-    home, folder = _HERE.parent / ".envs" / environment, WORK / "peer"
+def environment(name: str) -> Path:
+    """The environment of a peer, made on first use."""
+    folder, _, packages = _PEERS.get(name, _SINGLE)
+    home = _HERE.parent / ".envs" / folder
     if not (home / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
         subprocess.run([home / "bin/pip", "install", "--quiet", *packages], check=True)
         (home / "installed").touch()
+    return home
+
+
+def peer(name: str, shape: str, ours: Path | None = None) -> Timed:
+    """The peer's own timing, as its result too. With `ours`, the two tables must agree."""
+    home, script, folder = environment(name), _PEERS.get(name, _SINGLE)[1], WORK / "peer"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     command = [str(home / "bin/python"), str(_HERE / "peers" / script), name, data(shape), str(folder)]

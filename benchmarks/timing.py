@@ -1,9 +1,10 @@
 """Timing a piece of work, with the peak memory of every process that does it."""
 
 import contextlib
+import statistics
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import psutil
@@ -47,6 +48,16 @@ def timed(work: Callable[[], Any], pid: int | None = None) -> Timed:
 def median_of(runs: int, work: Callable[[], Any]) -> Timed:
     """The run with the median time."""
     return sorted((timed(work) for _ in range(runs)), key=lambda run: run.seconds)[runs // 2]
+
+
+def median_call(call: Callable[[Any], Any], arguments: Iterable[Any]) -> Timed:
+    """The median time of a quick call."""
+    seconds = []
+    for argument in arguments:
+        started = time.perf_counter()
+        call(argument)
+        seconds.append(time.perf_counter() - started)
+    return Timed(statistics.median(seconds))
 
 
 def show(name: str, run: Timed, against: tuple[str, Timed] | None = None, note: str = "") -> None:

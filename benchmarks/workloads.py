@@ -39,7 +39,7 @@ SHAPES = synthetic.PRESETS | {
 
 
 def data(name: str) -> str:
-    """A shape's file, made once. Also `30`, `ml-latest-small`, `<shape>-strings`, `<shape>.csv`, `10m-users`."""
+    """A file, made once: a shape, `30`, `ml-latest-small`, `<shape>-strings`, `<shape>[-quoted].csv`, `10m-users`."""
     path = WORK / (name if name.endswith(".csv") else f"{name}.parquet")
     if name == "30":
         return EXAMPLE_RATINGS
@@ -47,7 +47,9 @@ def data(name: str) -> str:
         ratings = pd.read_csv(Path(os.environ["R4TINGS_DATA"], name, "ratings.csv"))
         ratings.iloc[:, :3].set_axis(["user", "item", "rating"], axis=1).to_parquet(path)
     elif not path.exists() and path.suffix == ".csv":
-        pyarrow.csv.write_csv(pq.read_table(data(path.stem)), path)
+        quoting = "all_valid" if path.stem.endswith("-quoted") else "needed"
+        table = pq.read_table(data(path.stem.removesuffix("-quoted")))
+        pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style=quoting))
     elif not path.exists() and name == "200m":
         # Ten copies of the 20M users under new ids: the same shape, ten times the work.
         table = pq.read_table(data("20m"))
@@ -88,6 +90,7 @@ def held_out(name: str) -> tuple[DataFrame, DataFrame]:
 
 def job(name: str, config: Config = COSINE) -> Any:
     """The job, parquet to parquet, in the running Spark."""
+    shutil.rmtree(OUTPUT, ignore_errors=True)
     return run(spark_session(), data(name), str(OUTPUT), config)
 
 

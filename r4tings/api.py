@@ -11,6 +11,7 @@ from r4tings.choices import NormalizationMethod as NormalizationMethod
 from r4tings.choices import RankBy as RankBy
 from r4tings.choices import Repeats as Repeats
 from r4tings.choices import WeightedAverage as WeightedAverage
+from r4tings.errors import ChecksFailed as ChecksFailed
 from r4tings.errors import R4tingsError as R4tingsError
 from r4tings.errors import R4tingsWarning as R4tingsWarning
 from r4tings.evaluation.rating import RatingEvaluator as RatingEvaluator
@@ -20,6 +21,7 @@ from r4tings.evaluation.splits import user_split as user_split
 from r4tings.evaluation.top_n import TopNEvaluator as TopNEvaluator
 from r4tings.io.options import ReadOptions as ReadOptions
 from r4tings.io.reader import read_ratings as read_ratings
+from r4tings.job.run import run_job as run_job
 from r4tings.kernels.simd.expression import Value as Value
 from r4tings.kernels.simd.expression import if_less as if_less
 from r4tings.kernels.simd.expression import maximum as maximum

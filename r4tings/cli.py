@@ -1,9 +1,11 @@
 """The `r4tings` command: its flags, and how its errors are reported."""
 
 import argparse
+import contextlib
 import dataclasses
 import logging
 import re
+import tomllib
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +13,8 @@ from typing import Any
 
 import r4tings.synthetic as synthetic
 from r4tings import __version__
-from r4tings.errors import R4tingsError
+from r4tings.errors import ChecksFailed, R4tingsError
+from r4tings.io.secrets import redacted, scrubbed, secrets_in
 
 _INPUT_FLAGS: dict[str, dict[str, Any]] = {
     "userCol": {"metavar": "NAME", "help": "the user column, by name or position from 1"},
@@ -28,7 +31,11 @@ _INPUT_FLAGS: dict[str, dict[str, Any]] = {
         "type": lambda words: [word.strip() for word in words.split(",")],
         "help": "ratings are these words, worst first",
     },
-    "format": {"metavar": "NAME", "help": "read through this Spark data source, such as delta, iceberg or orc"},
+    "timeFormat": {"metavar": "FORMAT", "help": "for dates that could be read in two ways, such as %%d/%%m/%%Y"},
+    "wide": {
+        "action": "store_true",
+        "help": "the input is a matrix, with a row for each user and a column for each item",
+    },
     "delimiter": {"metavar": "TEXT", "help": "what separates fields; also 'tab' or 'space'"},
     "header": {"action": argparse.BooleanOptionalAction, "help": "whether the file has a header row"},
     "decimal": {"metavar": "MARK", "help": "the decimal mark: . or ,"},
@@ -37,11 +44,19 @@ _INPUT_FLAGS: dict[str, dict[str, Any]] = {
 }
 
 
+_SOURCE_FLAGS: dict[str, dict[str, Any]] = {
+    "table": {"metavar": "NAME", "help": "read this table of Spark's catalog"},
+    "format": {"metavar": "NAME", "help": "read through this Spark data source, such as jdbc, delta or orc"},
+    "option": {"metavar": "KEY=VALUE", "action": "append", "help": "an option of that data source; repeatable"},
+    "where": {"metavar": "SQL", "help": "keep only the rows that meet this condition"},
+}
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Gives 0, 2 for input or settings that cannot be used, or 1 for any other failure."""
+    """Run a command. Gives 0, 2 for unusable input or settings, 3 for a run that failed its checks, or else 1."""
     args = parser().parse_args(argv)
     log, handler = logging.getLogger("r4tings"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("r4tings: %(message)s"))
+    handler.setFormatter(_Discreet(_secrets(args)))
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
     if not getattr(args, "verbose", False):
@@ -55,16 +70,40 @@ def main(argv: Sequence[str] | None = None) -> int:
             _dispatch(args)
     except R4tingsError as error:
         log.error(f"error: {error}")
-        return 2
+        return 3 if isinstance(error, ChecksFailed) else 2
     except KeyboardInterrupt:
         log.error("interrupted")
         return 130
     except Exception as error:
-        if getattr(args, "verbose", False):
-            raise
-        log.error(f"error: {_explained(error)} (--verbose shows the whole trace)")
+        verbose = getattr(args, "verbose", False)
+        log.error(f"error: {_explained(error)}{' (--verbose shows the whole trace)' * (not verbose)}", exc_info=verbose)
         return 1
     return 0
+
+
+class _Discreet(logging.Formatter):
+    """Prints messages without these secrets, or those in any URL."""
+
+    def __init__(self, secrets: list[str]) -> None:
+        super().__init__("r4tings: %(message)s")
+        self.secrets = secrets
+
+    def format(self, record: logging.LogRecord) -> str:
+        return str(redacted(scrubbed(super().format(record), self.secrets)))
+
+
+def _options(args: argparse.Namespace) -> dict[str, str]:
+    return {key: value for key, _, value in (option.partition("=") for option in getattr(args, "option", None) or ())}
+
+
+def _secrets(args: argparse.Namespace) -> list[str]:
+    """The secrets in the command's flags and in its config files."""
+    given: dict[str, Any] = {"options": _options(args), **{name: str(value) for name, value in vars(args).items()}}
+    configs = vars(args).get("config") or []
+    for n, path in enumerate([configs] if isinstance(configs, str) else configs):
+        with contextlib.suppress(OSError, ValueError):  # what is wrong with it is reported when it is loaded
+            given[f"config {n}"] = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    return list(secrets_in(given))
 
 
 def _dispatch(args: argparse.Namespace) -> None:
@@ -82,7 +121,13 @@ def _dispatch(args: argparse.Namespace) -> None:
     from r4tings.job import commands
     from r4tings.stages.support.config import event_weights
 
-    flags = {f"input.{name}": value for name in _INPUT_FLAGS if (value := getattr(args, name, None)) is not None}
+    flags = {
+        f"input.{name}": value
+        for name in _INPUT_FLAGS | _SOURCE_FLAGS
+        if (value := getattr(args, name, None)) is not None
+    }
+    if flags.pop("input.option", None):
+        flags["input.options"] = _options(args)
     if "input.eventWeights" in flags:
         flags["input.eventWeights"] = event_weights(flags["input.eventWeights"])
     if getattr(args, "half_life", None):
@@ -107,21 +152,27 @@ def parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
 
     run = command("run", "write similarities and predictions; with no flags, print the bundled example")
-    _add_ratings(run, required=False)
-    run.add_argument("--output", metavar="DIR", help="gets similarities/, predictions/ and summary.json")
+    _add_ratings(run)
+    run.add_argument(
+        "--output", metavar="DIR", help="gets similarities/, similar_items/, predictions/ and summary.json"
+    )
+    run.add_argument(
+        "--output-table", metavar="PREFIX", help="write catalog tables, PREFIX_predictions and so on, instead"
+    )
+    run.add_argument("--model", metavar="DIR", help="fit nothing: merge the ratings, if any, into this saved model")
     run.add_argument("--save-model", action="store_true", help="also write model/, for NeighborModel and OnlineModel")
 
     explain = command("explain", "say why a user got a recommendation or a prediction")
     explain.add_argument("--output", metavar="DIR", required=True, help="the output of `r4tings run`")
-    explain.add_argument("--user", required=True)
-    explain.add_argument("--item", help="one item (default: all in the user's list)")
+    explain.add_argument("--user")
+    explain.add_argument("--item", help="one item of the user's list; without --user, its similar items")
     explain.add_argument("--ratings", metavar="PATH", help="where the ratings are now, if they have moved")
     explain.add_argument("--reveal-peers", action="store_true", help="name the users behind a user-based result")
 
     evaluate = command("evaluate", "score configs beside biases, popularity and ALS")
-    _add_ratings(evaluate, required=True, several_configs=True)
+    _add_ratings(evaluate, several_configs=True)
     tune = command("tune", "search a grid of settings and write the best as a config")
-    _add_ratings(tune, required=True)
+    _add_ratings(tune)
     tune.add_argument(
         "--grid",
         action="append",
@@ -150,8 +201,12 @@ def parser() -> argparse.ArgumentParser:
         scoring.add_argument(
             "--report", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
         )
+    for reading in (run, explain, evaluate, tune):
+        group = reading.add_argument_group("other sources than files")
+        for name, options in _SOURCE_FLAGS.items():
+            group.add_argument(f"--{name}", **options)
     for titled in (explain, evaluate, tune):
-        titled.add_argument("--items", metavar="PATH", help="a file of item ids and titles")
+        titled.add_argument("--items", metavar="PATH", help="a file of item ids and titles, or table:NAME")
     for spark_command in (run, explain, evaluate, tune):
         spark_command.add_argument("--verbose", action="store_true", help="show Spark's warnings and whole traces")
 
@@ -165,9 +220,9 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _add_ratings(parser: argparse.ArgumentParser, required: bool, several_configs: bool = False) -> None:
+def _add_ratings(parser: argparse.ArgumentParser, several_configs: bool = False) -> None:
     parser.add_argument(
-        "--ratings", metavar="PATH", required=required, help="parquet or delimited text: a file, folder or glob"
+        "--ratings", metavar="PATH", help="parquet, delimited text or JSON lines: a file, folder or glob"
     )
     many: dict[str, Any] = {"nargs": "+", "action": "extend"} if several_configs else {}
     parser.add_argument("--config", metavar="FILE", help="a TOML file or a preset's name", **many)

@@ -8,6 +8,10 @@ class R4tingsError(ValueError):
     """Input or settings that cannot be used. The message names the cause and the remedy."""
 
 
+class ChecksFailed(R4tingsError):
+    """A run's results were past a bound of its [checks], so they were not published."""
+
+
 class R4tingsWarning(UserWarning):
     """A valid request whose result is probably not what was wanted."""
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,16 +15,17 @@ from r4tings.errors import R4tingsError
 from r4tings.io.model_files import Saved, load_saved
 from r4tings.io.stores import store_at
 from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes
-from r4tings.kernels.core.ids import SIDES, common_type, extended, listed, pool
+from r4tings.kernels.core.ids import SIDES, common_type, extended, listed, lookup, pool
 from r4tings.kernels.core.matrix import SECONDS, Block, MemoryMatrix
 from r4tings.kernels.core.packing import in_memory
-from r4tings.kernels.core.sparse import Sparse
+from r4tings.kernels.core.sparse import Sparse, stack
 from r4tings.kernels.normalize.preference import times_of
 from r4tings.kernels.predict.explanation import explain, explains_score
 from r4tings.kernels.predict.neighborhood import Neighborhood, Source
 from r4tings.kernels.predict.neighbors import Neighbors, extra_columns, table_block
-from r4tings.kernels.rank import ranking
 from r4tings.kernels.rank.results import Decoder
+from r4tings.kernels.rank.rules import ListRules
+from r4tings.kernels.rank.similar import similar
 from r4tings.recipe.histories import History, read_history, remeasured, several
 from r4tings.recipe.measure import Learning
 from r4tings.recipe.ratings import PackedRatings
@@ -35,6 +35,7 @@ from r4tings.recipe.selection import Selection
 from r4tings.recipe.steps import Measuring, RatingColumns, Regressing
 
 Result = list[dict[str, Any]]
+_RULE_TABLES = ("allowed", "blocked", "exclude", "candidates", "userSegments", "itemSegments")
 
 
 class _View(NamedTuple):
@@ -63,6 +64,7 @@ class OnlineModel:
     ) -> None:
         """`table` has the compared ids of `ratings` as its columns. `measurer` is that stage as it was saved."""
         self._recipe, self._ratings, self._measurer, step = recipe, ratings, measurer, recipe.predicting
+        self._table = table
         self._axis, self._settings = recipe.measurings[0].group.axis, step.settings
         matrix, ids = ratings.comparing(self._axis), (ratings.block.ids, ratings.columns)
         packed = PackedRatings(recipe.columns, ratings, timed=ratings.timed)
@@ -95,6 +97,12 @@ class OnlineModel:
             raise R4tingsError(
                 "OnlineModel cannot serve a UnifiedPredictor. Load it with NeighborModel, or fit one of its groups."
             )
+        for name, rule in saved.metadata["stages"][-1]["paramMap"].items():
+            if name in _RULE_TABLES and isinstance(rule, str):
+                raise R4tingsError(
+                    f"The model's rule {name} is a table, which OnlineModel does not read. Save the model without it, "
+                    "and give recommend the rule."
+                )
         # The bytes are taken first, and quickly. Whatever a save does from then on cannot reach them.
         store, rows = saved.published.store, {}
         contents = {name: {file: store.read(file) for file in files} for name, files in saved.files(1).items()}
@@ -135,17 +143,36 @@ class OnlineModel:
         history: History | None = None,
         allowed: Sequence[Any] | None = None,
         blocked: Sequence[Any] = (),
+        *,
+        exclude: Sequence[Any] = (),
+        candidates: Sequence[Any] | None = None,
+        excludeSeen: bool | None = None,
     ) -> Result:
-        """The best `n` unrated items, with `score` and `rank`, among those allowed and not blocked."""
-        if isinstance(n, bool) or not isinstance(n, Real) or n % 1 or n < 1:
-            raise R4tingsError(f"n must be a whole number from 1, not {n!r}.")
-        model, neighborhood, code, wanted = self._view(user, history)
-        candidates = model._offered & wanted
-        candidates[model._encode(1, blocked)] = False
-        if allowed is not None:
-            candidates &= np.bincount(model._encode(1, allowed), minlength=len(candidates)) > 0
-        cells = ranking.recommend(neighborhood, 0, codes([code]), candidates, min(int(n), len(candidates)))
-        return _result(model._decoder.predictions(cells, 0))
+        """The best `n` items, with `score` and `rank`, among those that are allowed and not blocked.
+
+        For one user, `candidates` are a second list of allowed items, and `exclude` of blocked ones. Give a segment's
+        items as `allowed`. With `excludeSeen=False`, the user's own items may be offered again.
+        """
+        top, (model, neighborhood, code, wanted) = _count(n), self._view(user, history)
+        offered = model._left_in([allowed, candidates], [blocked, exclude]) & wanted
+        rules = ListRules(self._recipe.predicting.exclude_seen if excludeSeen is None else excludeSeen)
+        lists = rules.lists(neighborhood, 0, codes([code]), offered, min(top, len(offered)))
+        return _result(batch for cells in lists for batch in model._decoder.predictions(cells, 0))
+
+    def similar(
+        self, item: Any, n: int = 10, allowed: Sequence[Any] | None = None, blocked: Sequence[Any] = ()
+    ) -> Result:
+        """`similar, similarity, rank` for the `n` items most like this one. See `NeighborModel.similarItems`."""
+        if self._axis == 0:
+            raise R4tingsError("This model compares users, so it has no similar items. Fit one with group=item.")
+        (table, items), code = self._similar, self._encode(1, [item])[0]
+        row = slice(*table.indptr[code : code + 2])
+        at = np.flatnonzero(self._left_in([allowed], [blocked])[table.columns[row]])[: _count(n)]
+        found = zip(table.columns[row][at].tolist(), table.values[row][at].tolist(), strict=True)
+        return [
+            {"similar": items[other], "similarity": value, "rank": place}
+            for place, (other, value) in enumerate(found, 1)
+        ]
 
     def explain(
         self,
@@ -165,9 +192,30 @@ class OnlineModel:
     def _encode(self, axis: int, given: Iterable[Any]) -> Codes:
         known, given = self._codes[axis], several(given)
         found = codes([known.get(one, len(known)) for one in given])
-        for one in (given[at] for at in np.flatnonzero(found == len(known))):
+        for one in {type(given[at]): given[at] for at in np.flatnonzero(found == len(known))}.values():
             common_type(self._decoder.ids[axis].type, pa.scalar(one).type, SIDES[axis])
         return found
+
+    def _left_in(self, allowed: Sequence[Sequence[Any] | None], blocked: Sequence[Sequence[Any] | None]) -> Mask:
+        """Which items the model's own lists and these leave in."""
+        offered = self._offered.copy()
+        for items in allowed:
+            if items is not None:
+                listed_here = np.zeros(len(offered), bool)
+                listed_here[self._encode(1, items)] = True
+                offered &= listed_here
+        for items in blocked:
+            if items is not None and len(items := several(items)):
+                offered[self._encode(1, items)] = False
+        return offered
+
+    @cached_property
+    def _similar(self) -> tuple[Sparse, list[Any]]:
+        """Every item's similar items in order, and the id of each code."""
+        items = self._decoder.ids[1]
+        return stack([similar(self._table).recode(lookup(self._table.ids, items), None)], len(items)), list(
+            self._codes[1]
+        )
 
     def _wanted(self, axis: int, given: list[Any]) -> Mask:
         if not (self._selection.required[axis] or (axis and len(self._selection.blocked))):
@@ -218,6 +266,12 @@ class OnlineModel:
                 "pyspark. Install it, or load the model with NeighborModel and save it again."
             ) from None
         return replace(self._recipe, measurings=[revive(dict(self._measurer)).step(self._recipe.columns)])
+
+
+def _count(n: Any) -> int:
+    if isinstance(n, bool) or not isinstance(n, int | float | np.number) or float(n) % 1 or n < 1:
+        raise R4tingsError(f"n must be a whole number from 1, not {n!r}.")
+    return int(n)
 
 
 def _packed_ratings(rows: pa.Table, columns: RatingColumns) -> MemoryMatrix:

@@ -33,19 +33,20 @@ _LOCAL_DEFAULTS = {
 }
 
 
-def spark_session(verbose: bool = False) -> SparkSession:
+def spark_session(verbose: bool = False, hive: bool = False) -> SparkSession:
     """The running session, or a new and quiet one. A local one listens on loopback only.
 
     Whatever was given to `spark-submit`, or is in `spark-defaults.conf` or `SPARK_REMOTE`, stands.
+    With `hive`, a new session's catalog is Hive's, as in `spark-sql`, so that tables outlast it.
     """
     # Spark's active session is known only to the thread that made it, but its context is known to all.
     with _STARTING:
         if is_remote() or "SPARK_REMOTE" in os.environ or SparkContext._active_spark_context:
             return SparkSession.builder.getOrCreate()
-        return _started(verbose)
+        return _started(verbose, hive)
 
 
-def _started(verbose: bool) -> SparkSession:
+def _started(verbose: bool, hive: bool) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_DRIVER_MEMORY", "2g")
@@ -60,7 +61,9 @@ def _started(verbose: bool) -> SparkSession:
     local = conf.get("spark.master", "local").partition("[")[0] == "local"
     # Started from Python, Spark takes itself for the interactive shell and sets these two itself.
     shell = ("spark.app.name", "spark.ui.showConsoleProgress") if conf.get("spark.app.name") == "pyspark-shell" else ()
-    defaults = _DEFAULTS | (_LOCAL_DEFAULTS if local else {})
+    defaults = (
+        _DEFAULTS | (_LOCAL_DEFAULTS if local else {}) | ({"spark.sql.catalogImplementation": "hive"} if hive else {})
+    )
     if local and shell and os.environ.get("PYSPARK_PYTHON") == sys.executable and _is_installed():
         defaults["spark.python.daemon.module"] = "r4tings.engine.daemon"
     if not any("log4j" in value for _, value in conf.getAll()):

@@ -70,6 +70,9 @@ def movietweetings(real_data):
 @pytest.fixture
 def cli(spark, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if hasattr(spark, "_jvm"):  # the JVM outlives this test, and has a working directory of its own
+        hadoop = spark._jvm.org.apache.hadoop.fs
+        hadoop.FileSystem.getLocal(spark._jsc.hadoopConfiguration()).setWorkingDirectory(hadoop.Path(str(tmp_path)))
     log = logging.getLogger("r4tings")
     for name in ("handlers", "propagate", "level"):
         monkeypatch.setattr(log, name, getattr(log, name))

@@ -19,6 +19,7 @@ textbook's. `EXAMPLE_RATINGS` and `TEXTBOOK_RATINGS` are their paths.
 INTERNAL = {
     "bound",
     "packed",
+    "updated",
     "preferences",
     "answers",
     "step",

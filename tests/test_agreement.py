@@ -73,6 +73,7 @@ def test_the_job_and_both_models_equal_the_dense_formulas(spark, tmp_path, seed)
     warm = turn(dense.predictions(turn(r), s, turn(baseline), **predictor))
     predicted = np.clip(np.where(np.isnan(warm), baseline, warm), np.nanmin(r), np.nanmax(r))
     scores = np.where(np.isnan(r), turn(dense.evidence(turn(r), s, turn(baseline))), np.nan)
+    scores[(scores == 0) & ~(r >= 0).any(axis=0)] = np.nan  # what nobody likes fills no list
 
     def labeled(table):
         return table.assign(user=[*map(user_id, table.user)], item=[*map(item_id, table.item)])
@@ -103,7 +104,7 @@ def test_the_job_and_both_models_equal_the_dense_formulas(spark, tmp_path, seed)
     lists = [pd.read_parquet(tmp_path / "out/predictions"), model.recommend(13).toPandas(), *served]
     for found in lists:
         assert_close(by_pair(found, 5), scores)
-        assert_close(by_pair(found, 2), np.where(np.isnan(r), predicted, np.nan))
+        assert_close(by_pair(found, 2), np.where(np.isnan(scores), np.nan, predicted))
         assert by_pair(found, 6) == by_pair(lists[0], 6)
     assert_close(by_pair(model.transform(frame(spark, labeled(long(predicted))[["user", "item"]]))), predicted)
     assert_close(

@@ -151,8 +151,8 @@ LAYERS = [
     "steps",
     "stages",
     "evaluation online session",
-    "api",
     "job",
+    "api",
     "cli",
     "__main__",
 ]

@@ -103,9 +103,9 @@ def test_repeats_merge_as_asked_and_a_missing_value_never_counts(spark, repeats,
     }
 
 
-@pytest.mark.parametrize("config", ["default", "workbook-item"])
-def test_what_everyone_dislikes_fills_no_list(job, config):
-    job("thumbs.csv", f"--config={config}", "--set=predictor.rankBy=evidence")
+@pytest.mark.parametrize("settings", [[], ["--set=measurer.measure=cosine", "--set=measurer.imputeZero=true"]])
+def test_what_everyone_dislikes_fills_no_list(job, settings):
+    job("thumbs.csv", *settings)
     assert "flop" not in [row["item"] for row in OnlineModel.load("out/model").recommend("new", 100)]
 
 
@@ -153,7 +153,9 @@ def test_every_test_row_of_counts_is_relevant_but_not_of_stars(spark):
 
 def test_rows_are_split_by_time_before_repeats_are_merged(spark):
     split = trial(spark, FIELD / "repeat-purchases.csv", ["input.implicit=true"], "time")
-    assert split.train.counts["kept"] == 165
+    assert split.train.counts["kept"] == 161  # the pairs in the first 184 of 230 rows
+    dated = trial(spark, FIELD / "repeat-purchases.csv", ["input.implicit=true"], at="2022-02-03")
+    assert dated.train.counts["kept"] == 165
     assert split.held_out > 0 == split.test.join(split.train.frame, ["user", "item"]).count()
 
 

@@ -50,11 +50,12 @@ def test_the_job_writes_its_tables_summary_and_model(cli, tmp_path):
         "items": 10,
         "ratings": 30,
         "similarities": len(pd.read_parquet(tmp_path / "out/similarities")),
+        "similar_items": len(pd.read_parquet(tmp_path / "out/similar_items")),
         "predictions": 20,
     }
     assert summary["fallback_share"] == (predictions.source != "neighbors").mean() > 0
     assert (summary["cleaning"]["repeated"], summary["settings"]["predictor"]["k"]) == (2, 3)
-    assert set(summary["seconds"]) == {"read", "similarities", "predictions", "model"}
+    assert set(summary["seconds"]) == {"read", "similarities", "predictions", "checks", "model"}
     assert OnlineModel.load(tmp_path / "out/model").predict("u4", ["i3"])[0]["prediction"] == pytest.approx(3.1968382)
     (tmp_path / "r.csv").unlink()
     assert "prediction 3.1968" in cli("explain", "--output", tmp_path / "out", "--user", "u4", "--item", "i3")
@@ -82,10 +83,10 @@ def test_failures_are_plain_and_leave_earlier_output_intact(cli, tmp_path, monke
         assert message in last
     assert "did not write" in cli("run", "--output", tmp_path, status=2)
 
-    def to_a_full_disk(frame, uri, *tallies):
-        if uri.endswith("predictions"):
+    def to_a_full_disk(target, name, frame, *tallies):
+        if name == "predictions":
             frame = map_batches(frame, lambda _: Path("/dev/full").write_bytes(b"x"), frame.schema)
-        return write(frame, uri, *tallies)
+        return write(target, name, frame, *tallies)
 
     monkeypatch.setattr("r4tings.job.run._write", to_a_full_disk)
     printed = cli("run", "--output", out, status=1)
@@ -235,8 +236,8 @@ def test_a_file_replaces_the_default_job_and_set_edits_it(tmp_path):
         "PearsonSimilarityMeasurer",
         "NeighborPredictor",
     ]
-    assert chain.measurers[0].chosen() == {"group": "item"}
-    assert chain.predictor.chosen() == {"k": 5, "topN": 10, "blockedItems": ["a", "b"]}
+    assert chain.measurers[0].chosen() == {"group": "item", "userCol": "who"}
+    assert chain.predictor.chosen() == {"k": 5, "topN": 10, "blockedItems": ["a", "b"], "userCol": "who"}
     assert config.read_options() == {"userCol": "who"}
     assert Config.load(None, ["predictor.topN=none"]).chain().predictor.getTopN() is None
     (tmp_path / "c.toml").write_text("")

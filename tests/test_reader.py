@@ -75,7 +75,7 @@ def test_ways_to_save_text(spark, tmp_path, content, options):
         (["9", "9", "4", "\udce9"], "--encoding"),
     ],
 )
-def test_one_late_line_decides_whether_a_file_is_plain(spark, tmp_path, delimiter, last, expected):
+def test_a_line_beyond_the_sample_is_read_by_the_same_rules(spark, tmp_path, delimiter, last, expected):
     rows = [["user", "item", "rating", "timestamp"], *([str(n), "1", "2.5", "3"] for n in range(300)), last]
     content = "\n".join(map(delimiter.join, rows)).encode(errors="surrogateescape")
     if isinstance(expected, str):
@@ -108,7 +108,7 @@ def test_folders_globs_and_gzip(spark, tmp_path):
         ("user,item,rating\n" + "a,b,3\n" * 300 + 'a,"c,3\n', "--multiline"),
         (b"PK\x03\x04\x00\x00", "spreadsheet"),
         (b"PAR1\x00\x00", "not a whole parquet file"),
-        ('{"user": "a", "item": "b", "rating": 3}\n', "JSON"),
+        ('{"user": "a", "item": "b", "rating": 3}\n', "--format json"),
         ("", "empty"),
     ],
     ids=lambda value: str(value)[-25:],
@@ -133,7 +133,7 @@ def test_unclear_text_names_its_cause(spark, tmp_path, content, message):
 )
 def test_unclear_layouts_name_the_flag(text, message):
     with pytest.raises(R4tingsError, match=message):
-        sniff(text.splitlines(), ReadOptions())
+        sniff(text, ReadOptions())
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_unclear_layouts_name_the_flag(text, message):
     ],
 )
 def test_layouts(text, roles, skipped):
-    layout = sniff(text.splitlines(), ReadOptions())
+    layout = sniff(text, ReadOptions())
     assert (list(layout.roles.values()), len(layout.skipped)) == (roles, skipped)
 
 

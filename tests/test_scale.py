@@ -22,10 +22,11 @@ from r4tings.engine.block_matrix import block_count
 
 
 def everything(spark, users, folder):
+    # Twelve kinds of user, since the histogram of values does grow with the distinct values, up to its own bound.
     rows = spark.range(4 * users, numPartitions=2).selectExpr(
         "md5(string(id div 4)) AS user",
-        "int(pmod(hash(id), 12)) AS item",
-        "1.0D + pmod(hash(id, 1), 5) AS rating",
+        "int(pmod(hash(id % 48), 12)) AS item",
+        "1.0D + pmod(hash(id % 48, 1), 5) AS rating",
         "id AS timestamp",
     )
     stages = [

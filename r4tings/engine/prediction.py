@@ -6,7 +6,7 @@ cell needs. Pairs and asked-for ids are packed by the same hash as the ratings, 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from r4tings.engine.block_matrix import BlockMatrix, block_count
+from r4tings.engine.rules import PAIR_RULES, Rules, list_rules, offered, under_known
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, Records, shuffle
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.arrays import Codes, Mask, codes, compacted, groups, offsets
@@ -29,11 +30,13 @@ from r4tings.kernels.predict.profile import MemberProfile
 from r4tings.kernels.predict.settings import Settings
 from r4tings.kernels.rank import ranking
 from r4tings.kernels.rank.results import Decoder
+from r4tings.kernels.rank.rules import ListRules
 from r4tings.recipe.selection import Selection
 
 _ENTRIES_PER_TASK = 12_000_000
 _CELLS_AT_A_TIME = 250_000
-_LIST_ENTRIES_AT_A_TIME = 2_000_000
+_ANSWERED = (Kind.RATINGS, Kind.PAIRS, Kind.ASKED, Kind.CANDIDATES)
+"""The matrices whose rows are answered for, even those with no ratings."""
 
 
 class Share(NamedTuple):
@@ -43,6 +46,7 @@ class Share(NamedTuple):
     ids: Sequence[Ids]
     wanted: Sequence[Mask]
     pairs: Sparse
+    rules: ListRules
 
     def cells(self) -> Iterator[tuple[Codes, Codes]]:
         """(users, items) of the named cells that are this task's, a bounded number at a time."""
@@ -54,9 +58,8 @@ class Share(NamedTuple):
 
     def lists(self, axis: int, top: int) -> Iterator[Cells]:
         """The best `top` candidates of this task for each of its ids of `axis`, a bounded number at a time."""
-        rows, step = codes(np.flatnonzero(self.wanted[axis])), max(1, _LIST_ENTRIES_AT_A_TIME // top)
-        for start in range(0, len(rows), step):
-            yield ranking.recommend(self.neighborhood, axis, rows[start : start + step], self.wanted[1 - axis], top)
+        rows = codes(np.flatnonzero(self.wanted[axis]))
+        return self.rules.lists(self.neighborhood, axis, rows, self.wanted[1 - axis], top)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Prediction:
     """Everything that answers are made from. The columns of all its matrices are the same members.
 
     `types` are those of the users' and the items' ids in the result. `pairs` are the named cells. If there is a
-    matrix `asked`, only the ids of its rows get lists, whether they have ratings or not.
+    matrix `asked`, only the ids of its rows get lists, whether they have ratings or not. The `rules` on pairs have the
+    members as their columns too.
     """
 
     ratings: BlockMatrix
@@ -77,6 +81,7 @@ class Prediction:
     blocks: int | None
     pairs: BlockMatrix | None = None
     asked: BlockMatrix | None = None
+    rules: Rules = field(default_factory=Rules)
 
     @property
     def axis(self) -> int:
@@ -114,9 +119,8 @@ class Prediction:
         labels = self.labels
 
         def work(share: Share) -> Batches:
-            for cells in ranking.unrated(
-                share.neighborhood, 0, codes(np.flatnonzero(share.wanted[0])), share.wanted[1]
-            ):
+            users, seen = codes(np.flatnonzero(share.wanted[0])), share.neighborhood.seen(0)
+            for cells in ranking.unrated(share.neighborhood, 0, users, share.wanted[1], seen):
                 yield from Decoder(share.ids, labels).predictions(cells)
 
         return self._rows(work, self.blank.schema(False))
@@ -153,34 +157,44 @@ class Prediction:
         members, profile, settings, selection = self.ratings.columns, self.profile, self.settings, self.selection
         grid, row_type, timed = self._grid(lists_for), self.types[row_axis], self.ratings.timed
         tasks = np.arange(grid[0] * grid[1]).reshape(grid[row_axis], grid[1 - row_axis])
-        by_rows = {Kind.RATINGS: self.ratings, Kind.PAIRS: self.pairs, Kind.ASKED: self.asked}
-        sent = {kind: matrix for kind, matrix in by_rows.items() if matrix}
-        readers, read_table = (
-            {kind: matrix.reader(kind) for kind, matrix in sent.items()},
-            self.table.reader(Kind.TABLE),
-        )
+        given = {Kind.RATINGS: self.ratings, Kind.PAIRS: self.pairs, Kind.ASKED: self.asked, **self.rules.matrices}
+        sent, exclude_seen = {kind: matrix for kind, matrix in given.items() if matrix}, self.rules.exclude_seen
+        # A rule whose rows are members goes to every task.
+        everywhere = {kind for kind, matrix in sent.items() if matrix.row_axis != row_axis}
+        readers = {kind: matrix.reader(kind) for kind, matrix in sent.items()}
+        read_table = self.table.reader(Kind.TABLE)
+        segments = len(sent[Kind.USER_SEGMENTS].columns) if Kind.USER_SEGMENTS in sent else 0
 
         def open(inbox: Inbox) -> Share:
             down, across = divmod(inbox.partition, tasks.shape[1])
             blocks = {kind: list(read(inbox)) for kind, read in readers.items()}
+            answered = {kind: blocks.pop(kind) for kind in _ANSWERED if kind in blocks}
             named = selection.named[row_axis].cast(row_type)
             named = named.filter(homes(named, count) % len(tasks) == down)
-            ids, rows = _numbered(blocks, named, ordered=lists_for != row_axis)
-            wanted = selection.mask(row_axis, ids)
-            if Kind.ASKED in rows:
-                wanted &= stack(rows[Kind.ASKED], len(ids)).lengths > 0
-            own = selection.mask(1 - row_axis, members) & (homes(members, table_count) % tasks.shape[1] == across)
-            neighbors = Neighbors.of(list(read_table(inbox)), members, profile.members.ratings, settings)
+            ids, rows = _numbered(answered, named, ordered=lists_for != row_axis)
+            stacked = {kind: stack(parts, len(ids)) for kind, parts in rows.items()}
+            stacked |= {
+                kind: under_known(some, members if kind in everywhere else ids) for kind, some in blocks.items()
+            }
+            own = homes(members, table_count) % tasks.shape[1] == across
+            wanted = list(by_axis(row_axis, selection.mask(row_axis, ids), selection.mask(1 - row_axis, members) & own))
+            wanted[1] &= offered(stacked, len(wanted[1]))
+            if Kind.ASKED in stacked:
+                wanted[row_axis] &= stacked[Kind.ASKED].lengths > 0
             times = None
             if timed:
-                dated = zip(rows[Kind.RATINGS], map(times_of, blocks[Kind.RATINGS]), strict=True)
+                dated = zip(rows[Kind.RATINGS], map(times_of, answered[Kind.RATINGS]), strict=True)
                 times = stack([part._replace(values=own) for part, own in dated if own is not None], len(ids)).values
-            neighborhood = Neighborhood(neighbors, stack(rows[Kind.RATINGS], len(ids)), times, profile, settings)
-            pairs = stack(rows.get(Kind.PAIRS, []), len(ids))
-            return Share(neighborhood, by_axis(row_axis, ids, members), by_axis(row_axis, wanted, own), pairs)
+            neighbors = Neighbors.of(list(read_table(inbox)), members, profile.members.ratings, settings)
+            neighborhood = Neighborhood(neighbors, stacked[Kind.RATINGS], times, profile, settings)
+            if lists_for != row_axis:
+                stacked |= {kind: stacked[kind].transpose(len(members)) for kind in PAIR_RULES if kind in stacked}
+            rules, pairs = list_rules(stacked, lists_for, segments, exclude_seen), stacked.get(Kind.PAIRS, stack([], 0))
+            return Share(neighborhood, by_axis(row_axis, ids, members), wanted, pairs, rules)
 
+        by_block = [tasks[n % len(tasks)].tolist() for n in range(count)]
         sources = [
-            matrix.records().forwarded([tasks[n % len(tasks)].tolist() for n in range(count)], kind)
+            matrix.records().forwarded([range(tasks.size)] * count if kind in everywhere else by_block, kind)
             for kind, matrix in sent.items()
         ]
         destinations = [tasks[:, n % tasks.shape[1]].tolist() for n in range(table_count)]
@@ -195,10 +209,9 @@ class Prediction:
 
         Splitting the candidates leaves partial lists to merge, so they are split only as far as memory demands.
         """
+        by_rows = (self.ratings, self.pairs, self.rules.matrices.get(Kind.CANDIDATES))
         matrices = by_axis(self.profile.row_axis, self.ratings, self.table)
-        sizes = by_axis(
-            self.profile.row_axis, self.ratings.size + (self.pairs.size if self.pairs else 0), self.table.size
-        )
+        sizes = by_axis(self.profile.row_axis, sum(matrix.size for matrix in by_rows if matrix), self.table.size)
         grid = [self.blocks or max(1, ceil(size / _ENTRIES_PER_TASK)) for size in sizes]
         if not self.blocks and grid[1 - lists_for] == 1:
             grid[lists_for] = max(block_count(sizes[lists_for], _ENTRIES_PER_TASK), min(2, block_count(sum(sizes))))

@@ -53,6 +53,12 @@ class Kind(IntEnum):
     OTHER_TABLE = auto()
     PAIRS = auto()
     ASKED = auto()  # the ids that lists are wanted for
+    ALLOWED = auto()
+    BLOCKED = auto()
+    EXCLUDE = auto()
+    CANDIDATES = auto()
+    USER_SEGMENTS = auto()
+    ITEM_SEGMENTS = auto()
     WEIGHTS = auto()
     PLACES = auto()
     PATCH = auto()

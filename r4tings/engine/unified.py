@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 
 from r4tings.engine.block_matrix import block_count
 from r4tings.engine.prediction import Prediction
+from r4tings.engine.rules import offered, under_known
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, Records, shuffle
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.arrays import Codes, groups
@@ -107,6 +108,8 @@ class Fusion:
         pairs, kinds = by_user.pairs.under(ids[1]), (Kind.TABLE, Kind.OTHER_TABLE)
         read_ratings, read_pairs = ratings.reader(Kind.RATINGS), pairs.reader(Kind.PAIRS)
 
+        lists = {kind: rule for kind, rule in by_user.rules.matrices.items() if kind in (Kind.ALLOWED, Kind.BLOCKED)}
+        read_lists = {kind: rule.reader(kind) for kind, rule in lists.items()}
         missing = by_user.profile.fitting.valuing.missing
 
         def cut(axis: int) -> Callable[[Block], Messages]:
@@ -121,6 +124,9 @@ class Fusion:
             own = stack([block.numbered(ids[0]) for block in read_ratings(inbox)], len(ids[0]))
             own = own if missing is None else own.filter(own.values != missing)
             wanted = [selection.mask(axis, known) for axis, known in enumerate(ids)]
+            wanted[1] &= offered(
+                {kind: under_known(read(inbox), ids[1]) for kind, read in read_lists.items()}, len(ids[1])
+            )
             for block in read_pairs(inbox):
                 cells: Sparse = block.numbered(ids[0])
                 cells = cells.filter(wanted[0][cells.entry_rows()] & wanted[1][cells.columns])
@@ -130,5 +136,6 @@ class Fusion:
             *(side.table.under(ids[axis]).send(cut(axis)) for axis, side in enumerate(self.sides)),
             ratings.records().forwarded([[n % tasks] for n in range(ratings.count)], Kind.RATINGS),
             pairs.records().forwarded([range(tasks)] * pairs.count, Kind.PAIRS),
+            *(rule.records().forwarded([range(tasks)] * rule.count, kind) for kind, rule in lists.items()),
         ]
         return shuffle(sources, tasks).map(vote)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -9,6 +10,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrameReader, SparkSession
 
 from r4tings.errors import R4tingsError
+from r4tings.io.secrets import redacted
 from r4tings.io.stores import Store, literal, store_at
 
 _TABLE_LOGS = {"_delta_log": "delta", ".hoodie": "hudi"}
@@ -20,19 +22,21 @@ class Listing(NamedTuple):
     spark: SparkSession
     pattern: str
     uris: list[str]
+    path: str
 
     @staticmethod
     def of(spark: SparkSession, path: str) -> "Listing":
         """The files of a file, a folder or a glob. A path that exists is never taken for a glob."""
-        listing = Listing(spark, literal(path) if os.path.exists(path) else path, [])
+        listing = Listing(spark, literal(path) if os.path.exists(path) else path, [], redacted(path))
         try:
             found = listing.reader().format("binaryFile").load(listing.pattern).inputFiles()
         except AnalysisException:
-            raise R4tingsError(f"There is nothing at '{path}'. Check the path.") from None
+            raise R4tingsError(f"There is nothing at '{listing.path}'. Check the path.") from None
+        found = found or [Path(path).resolve().as_uri()] * (os.path.isfile(path) and not os.path.getsize(path))
         uris = sorted(uri for uri in found if not uri.rpartition("/")[2].startswith("_"))
         if not uris:
             raise R4tingsError(
-                f"There are no ratings: '{path}' is empty. (Spark skips names that begin with _ or a dot.)"
+                f"There are no ratings: '{listing.path}' is empty. (Spark skips names that begin with _ or a dot.)"
             )
         _refuse_tables(spark, path, uris)
         return listing._replace(uris=uris)

@@ -2,8 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from r4tings.errors import R4tingsError, suggestion
 
@@ -60,6 +61,10 @@ class ReadOptions:
     format: str | None = None
     strengthCol: str | None = None
     eventCol: str | None = None
+    wide: bool = False
+    table: str | None = None
+    options: Mapping[str, Any] | None = None
+    where: str | None = None
 
     def __post_init__(self) -> None:
         if (self.strengthCol or self.eventCol) and (self.implicit or self.ratingCol or self.labels):
@@ -70,7 +75,7 @@ class ReadOptions:
             raise R4tingsError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if not isinstance(self.delimiter, str | None):
             raise R4tingsError(f"--delimiter must be text, such as ';' or 'tab', not {self.delimiter!r}.")
-        for name in ("implicit", "header", "multiline"):
+        for name in ("implicit", "header", "multiline", "wide"):
             if not isinstance(getattr(self, name), bool | None):
                 raise R4tingsError(f"{name} must be true or false, not {getattr(self, name)!r}.")
         try:
@@ -92,7 +97,7 @@ class ReadOptions:
 
 def candidates(role: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that best suit a role."""
-    plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
+    plain = [re.sub(r"[\W_]", "", name.lower().partition(":")[0]) for name in names]
     for pattern in _NAMES.get(role, ()):
         if found := [n for n, name in enumerate(plain) if re.fullmatch(pattern, name)]:
             return found
@@ -101,6 +106,8 @@ def candidates(role: str, names: Sequence[str]) -> list[int]:
 
 def assign(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     """The position of each role's column: as given, or else by its name."""
+    if options.wide:
+        return {"user": _position("user", given, names) if (given := options.given("user")) else 0}
     roles = [*options.needed, "timestamp"]
     found = {role: _position(role, given, names) for role in roles if (given := options.given(role))}
     for role in roles:
@@ -117,12 +124,38 @@ def assign(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     for role in options.needed:
         if role not in found:
             remedy = KINDS_OF_INPUT if role == "rating" else f"Name it with --{role}-col."
-            raise R4tingsError(f"Found no {role} column among {list(names)}. {remedy}")
+            matrix = " If each column is an item, pass --wide." * (role != "rating" and len(names) > 4)
+            shown = f"{list(names[:12])}{' ...' * (len(names) > 12)}"
+            raise R4tingsError(f"Found no {role} column among {shown}. {remedy}{matrix}")
     if len(set(found.values())) < len(found):
         raise R4tingsError(
             "One column was given for two purposes. Check --user-col, --item-col, --rating-col and --timestamp-col."
         )
     return {role: found[role] for role in roles if role in found}
+
+
+def assign_ids(names: Sequence[str], roles: Mapping[str, str], other: Sequence[str] | None) -> dict[str, int]:
+    """In a table of ids: each role's column, by the name given for it, by a usual name, or else by position.
+
+    With `other`, the role `other` goes to the first column with one of those names, or to the only one left.
+    The name "" stands for any.
+    """
+    lowered, found = [name.lower() for name in names], {}
+    for role, name in roles.items():
+        if suited := candidates(role, names)[:1] if name.lower() not in lowered else [lowered.index(name.lower())]:
+            found[role] = suited[0]
+    wanted = [*roles, *["other"] * (other is not None)]
+    for name in other or ():
+        if name and name in lowered and lowered.index(name) not in found.values():
+            found.setdefault("other", lowered.index(name))
+    left = [n for n in range(len(names)) if n not in found.values()]
+    unnamed = [role for role in wanted if role not in found]
+    if len(left) < len(unnamed) or (unnamed and len(left) > len(unnamed) and "" not in (other or ())):
+        raise R4tingsError(
+            f"Cannot tell which of the columns {list(names)} are {' and '.join(wanted).replace('other', 'one more')}."
+        )
+    found |= dict(zip(unnamed, left, strict=False))
+    return {role: found[role] for role in wanted}
 
 
 def _position(role: str, given: str, names: Sequence[str]) -> int:

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from urllib.parse import unquote
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -14,27 +14,34 @@ from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
 from r4tings.io.footers import Types, is_local, stored_types
 from r4tings.io.listing import Listing
-from r4tings.io.options import ReadOptions, assign
 from r4tings.io.stores import literal
-from r4tings.io.text import trimmed
-from r4tings.io.values import Check, enforce, rating_from
+from r4tings.io.values import whole_ids
 
 
-def read_parquet(files: Listing, options: ReadOptions) -> tuple[DataFrame, dict[str, str]]:
-    """A column for each role, and what the files call it. Spark is shown no other column."""
+def read_parquet(
+    files: Listing, choose: Callable[[Sequence[str]], dict[str, int]], also: Callable[[str], bool]
+) -> tuple[DataFrame, dict[str, str]]:
+    """The columns that `choose` gives a role and those that are `also` wanted, and each role's name.
+
+    Spark is shown no other column, so one of a type that it lacks does no harm.
+    """
     stored = stored_types(files)
     own = next(iter(stored.values()))
     partitions = _partition_types(files, own)
-    types = own | partitions
-    names = list(types)
-    chosen = {role: names[n] for role, n in assign(names, options).items()}
-    kinds = _by_types({uri: found | partitions for uri, found in stored.items()}, chosen, mixable=not partitions)
+    names = list(own | partitions)
+    chosen = {role: names[n] for role, n in choose(names).items()}
+    read = chosen | {f"'{name}'": name for name in names if also(name) and name not in chosen.values()}
+    kinds = _by_types({uri: found | partitions for uri, found in stored.items()}, read, mixable=not partitions)
     parts = []
     for kind, uris in kinds.items():
         paths = [files.pattern] if len(kinds) == 1 else [literal(unquote(uri)) for uri in uris]
-        parts.append(by_role(files.reader(not partitions).schema(kind).parquet(*paths), chosen, options))
-    if len(files.uris) > 1 and not is_local(files):
-        _refuse_missing_columns(files.reader(not partitions).schema(next(iter(kinds))).parquet(files.pattern), chosen)
+        part = files.reader(not partitions).schema(kind).parquet(*paths)
+        if len(files.uris) > 1 and not is_local(files):
+            _refuse_missing_columns(part, chosen)
+        # Ids become integers file by file, since a union would make floats of them all.
+        ids = {role: name for role, name in chosen.items() if role in ("user", "item") and len(kinds) > 1}
+        whole = {name: whole_ids(part, role, name) for role, name in ids.items()}
+        parts.append(part.select(*(whole.get(name, column(name)).alias(name) for name in read.values())))
     return reduce(lambda a, b: a.union(b), parts), chosen
 
 
@@ -74,30 +81,6 @@ def _by_types(stored: Mapping[str, Types], chosen: Mapping[str, str], mixable: b
             fields.append(T.StructField(name, kind))
         kinds[T.StructType(fields)].append(uri)
     return kinds
-
-
-def by_role(frame: DataFrame, chosen: Mapping[str, str], options: ReadOptions) -> DataFrame:
-    """A column for each role, from the columns `chosen` for them, with ratings in text parsed and float ids whole."""
-    values, checks = {}, []
-    for role, name in chosen.items():
-        values[role], more = _usable(role, column(name), frame.schema[name].dataType, options)
-        checks += more
-    if checks:
-        enforce(frame, checks)
-    return frame.select(*(value.alias(role) for role, value in values.items()))
-
-
-def _usable(role: str, value: Column, kind: T.DataType, options: ReadOptions) -> tuple[Column, list[Check]]:
-    if role == "rating" and isinstance(kind, T.StringType) and not options.labels:
-        return rating_from(trimmed(value), options)
-    if role in ("user", "item") and isinstance(kind, T.FloatType | T.DoubleType):
-        # pandas turns a column of integers into floats as soon as one is missing.
-        exact = (value % 1 == 0) & (F.abs(value) < (2**24 if isinstance(kind, T.FloatType) else 2**53))
-        inexact = F.when(~exact & ~F.isnan(value), value.cast("string"))
-        return F.when(exact, value.cast("long")), [
-            Check(inexact, f"The {role} id {{}} is a float that may have lost digits. Save ids as integers or strings.")
-        ]
-    return value, []
 
 
 def _partition_types(files: Listing, own: Types) -> Types:

@@ -1,22 +1,23 @@
 """Working out a delimited file's layout from its first lines."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from r4tings.errors import R4tingsError
-from r4tings.io.options import KINDS_OF_INPUT, ROLES, ReadOptions, assign, candidates
+from r4tings.io.delimited import PADDING, records
+from r4tings.io.numbers import MISSING
+from r4tings.io.options import KINDS_OF_INPUT, ROLES, ReadOptions, assign, assign_ids, candidates
 
 _DELIMITERS = ("::", "\t", ";", ",", "|", " ")
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 _NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
-_TIME = re.compile(r"\d{9,19}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*")
-PADDING = " \u00a0\ufeff\r"
-MISSING = ("", "na", "n/a", "#n/a", "null", "none", "\\n")
-"""What people and programs write for no rating, in lower case."""
+_TIME = re.compile(
+    r"\d{9,19}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*"
+    r"|(\d\d?[- ][A-Za-z]{3,9}\.?|[A-Za-z]{3,9}\.? \d\d?,?)[- ]\d{2,4}.*"
+)
 NO_ID = ("\\N", "NULL", "#N/A")
 """What databases and spreadsheets write for no id."""
 NO_NUMBER = (*NO_ID, "NA", "N/A", "null", "None", "NaN", "nan")
@@ -25,36 +26,78 @@ NO_NUMBER = (*NO_ID, "NA", "N/A", "null", "None", "NaN", "nan")
 
 @dataclass(frozen=True)
 class Layout:
-    """`skipped` lines are the title and header; `names` are empty without a header.
-
-    `numbered` are the roles whose values are whole numbers.
-    """
+    """`skipped` lines are the title and header; `names` are empty without a header. `rows` are the sample's data."""
 
     delimiter: str
     width: int
     skipped: Sequence[str]
     names: Sequence[str]
     roles: dict[str, int]
-    numbered: set[str]
+    rows: Sequence[Sequence[str]]
+    multiline: bool
+
+    def sample(self, position: int) -> list[str]:
+        """The sample's values in a column."""
+        return [row[position] for row in self.rows if len(row) > position]
+
+    def is_numeric(self, position: int) -> bool:
+        """Whether those are all numbers."""
+        return all(_NUMBER.fullmatch(value) for value in self.sample(position) if value.lower() not in MISSING)
 
 
-def fields(line: str, delimiter: str) -> list[str]:
-    """One line's fields, without their padding."""
-    separator = delimiter if len(delimiter) == 1 else "\x1f"  # the csv module takes one character
-    text = line.strip(PADDING).replace("\n", " ").replace(delimiter, separator)
-    if len(text) > csv.field_size_limit():
-        text = re.sub(f'"[^"]{{1000,}}+"|[^"{re.escape(separator)}]{{1000,}}+', '"long text"', text)
-    row = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-    return [field.strip(PADDING + "\t") for field in row]
+def _filled(sample: str, delimiter: str) -> tuple[list[str], list[list[str]]]:
+    """The sample's records that are not empty, and their fields."""
+    kept = [
+        (line, row)
+        for line, row in zip(*records(sample, delimiter), strict=True)
+        if line.strip(PADDING + ",;") and any(row)
+    ]
+    return [line for line, _ in kept], [row for _, row in kept]
 
 
-def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
-    """The layout of a file that begins with these lines."""
-    lines = [line for line in lines if line.strip(PADDING + "\t,;")]
-    if not lines:
+def sniff_ids(sample: str, roles: Mapping[str, str], other: Sequence[str] | None) -> Layout:
+    """The layout of a table of ids, which may have a single column or no rows. See `assign_ids`.
+
+    Only a row that names a column is a header. Any other is data, so that no id is ever lost.
+    """
+    needed, names = (
+        len(roles) + (other is not None),
+        {name.lower() for name in (*roles.values(), *(other or ())) if name},
+    )
+
+    def merit(delimiter: str) -> int:
+        widths = [len(row) for row in _filled(sample, delimiter)[1]]
+        width = Counter(widths).most_common(1)[0][0] if widths else 1
+        return widths.count(width) if width > 1 and widths.count(width) > 0.75 * len(widths) else 0
+
+    delimiter = max(_DELIMITERS if needed > 1 else _DELIMITERS[:4], key=merit)
+    delimiter = delimiter if merit(delimiter) else "\t"
+    lines, rows = _filled(sample, delimiter)
+    width = Counter(map(len, rows[::-1])).most_common(1)[0][0] if rows else needed
+    named = (
+        n
+        for n, row in enumerate(rows[:5])
+        if names & set(map(str.lower, row)) or any(candidates(role, row) for role in roles)
+    )
+    start = next((n + 1 for n in named if len(rows[n]) == width and not any(map(_NUMBER.fullmatch, rows[n]))), 0)
+    header = rows[start - 1] if start else []
+    found = assign_ids(header or [""] * (width if other == () else min(width, needed)), roles, other)
+    return Layout(delimiter, width, lines[:start], header, found, rows[start:], any("\n" in line for line in lines))
+
+
+def sniff(sample: str, options: ReadOptions) -> Layout:
+    """The layout of a file of ratings that begins with this text."""
+    if not sample.strip(PADDING + "\n,;"):
         raise R4tingsError("There are no ratings: the file is empty.")
-    delimiter = _SPELLED.get(options.delimiter or "", options.delimiter) or _delimiter(lines, options)
-    rows = [fields(line, delimiter) for line in lines]
+    delimiter = _SPELLED.get(options.delimiter or "", options.delimiter) or _delimiter(sample, options)
+    lines, rows = _filled(sample, delimiter)
+    multiline = options.multiline or any("\n" in line for line in lines)
+    if options.wide:
+        width = Counter(map(len, rows)).most_common(1)[0][0]
+        start = next(n for n, row in enumerate(rows) if len(row) == width and sum(map(bool, row)) >= width - 1) + 1
+        return Layout(
+            delimiter, width, lines[:start], rows[start - 1], assign(rows[start - 1], options), rows[start:], multiline
+        )
     header = None if options.header is False else _named_header(rows, options)
     body = rows if header is None else rows[header + 1 :] or [rows[header]]
     width = Counter(len(row) for row in body[::-1]).most_common(1)[0][0]
@@ -63,7 +106,7 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
         start = next((n for n, row in enumerate(rows) if not _is_title(row, width)), 0)
         if not (_looks_like_header(rows[start:], options) if options.header is None else options.header):
             roles = _by_position(rows[start:], width, options)
-            return Layout(delimiter, width, lines[:start], (), roles, _numbered(rows[start:], roles))
+            return Layout(delimiter, width, lines[:start], (), roles, rows[start:], multiline)
         header = start
     names = rows[header]
     if (
@@ -83,17 +126,12 @@ def sniff(lines: Sequence[str], options: ReadOptions) -> Layout:
         if not options.header:
             raise R4tingsError(f"{error} If the columns are in the usual order, --header is enough.") from None
         roles = usual
-    return Layout(delimiter, len(names), lines[: header + 1], names, roles, _numbered(rows[header + 1 :], roles))
+    return Layout(delimiter, len(names), lines[: header + 1], names, roles, rows[header + 1 :], multiline)
 
 
-def _numbered(rows: Sequence[Sequence[str]], roles: dict[str, int]) -> set[str]:
-    given = {role: {row[n] for row in rows if len(row) > n} - {"", *NO_NUMBER} for role, n in roles.items()}
-    return {role for role, values in given.items() if values and all(map(str.isdecimal, values))}
-
-
-def _delimiter(lines: Sequence[str], options: ReadOptions) -> str:
+def _delimiter(sample: str, options: ReadOptions) -> str:
     def merit(delimiter: str) -> tuple[bool, bool, bool]:
-        rows = [fields(line, delimiter) for line in lines]
+        rows = _filled(sample, delimiter)[1] or [[]]
         width, agreeing = Counter(len(row) for row in rows[::-1]).most_common(1)[0]
         regular = agreeing * 2 >= len(rows)
         return (
@@ -104,7 +142,10 @@ def _delimiter(lines: Sequence[str], options: ReadOptions) -> str:
 
     best = max(_DELIMITERS, key=merit)
     if not any(merit(best)):
-        raise R4tingsError(f"Could not tell what separates the columns in {lines[-1][:80]!r}. Say so with --delimiter.")
+        raise R4tingsError(
+            f"Could not tell what separates the columns in {sample.strip().splitlines()[-1][:80]!r}. "
+            "Say so with --delimiter."
+        )
     return best
 
 

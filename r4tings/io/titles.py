@@ -1,6 +1,5 @@
 """Reading the titles of items."""
 
-import contextlib
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -8,21 +7,23 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from r4tings.errors import R4tingsError, R4tingsWarning
-from r4tings.io.options import ReadOptions
-from r4tings.io.reader import read_columns
+from r4tings.errors import R4tingsWarning
+from r4tings.io.reader import read_id_table
+from r4tings.io.source import Source
 
 
-def read_titles(spark: SparkSession, path: str | None, encoding: str = "utf-8") -> DataFrame | None:
-    """An item file, for `titles_of`."""
-    return None if path is None else _columns(spark, path, encoding)
+def read_titles(spark: SparkSession, source: str | None, encoding: str = "utf-8") -> DataFrame | None:
+    """A source of item ids and titles, found by their names or else as its first two columns, for `titles_of`."""
+    if source is None:
+        return None
+    return read_id_table(spark, Source.of(source), {"item": "id"}, ("title", "name", ""), encoding)
 
 
 def titles_of(table: DataFrame | None, items: Iterable[Any]) -> dict[str, str]:
     """The titles of these items, by id as text."""
     if table is None:
         return {}
-    rows = table.select(F.col("item").cast("string"), F.col("user").cast("string"))
+    rows = table.select(F.col("item").cast("string"), F.col("other").cast("string"))
     wanted = rows.where(F.col("item").isin([str(item) for item in items]))
     titles = {item: title for item, title in wanted.collect() if title}
     if not titles:
@@ -30,13 +31,3 @@ def titles_of(table: DataFrame | None, items: Iterable[Any]) -> dict[str, str]:
             "The item file has no title for these items. Check that its ids match.", R4tingsWarning, stacklevel=2
         )
     return titles
-
-
-def _columns(spark: SparkSession, path: str, encoding: str) -> DataFrame:
-    """The ids as `item` and the titles as `user`: by their names, or else the first two columns."""
-    for name in ("title", "name"):
-        with contextlib.suppress(R4tingsError):
-            return read_columns(spark, path, ReadOptions(userCol=name, implicit=True, encoding=encoding))[0]
-    return read_columns(
-        spark, path, ReadOptions(itemCol="1", userCol="2", implicit=True, header=False, encoding=encoding)
-    )[0]

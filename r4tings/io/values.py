@@ -1,70 +1,58 @@
-"""Ratings written as text, and the checks that keep them from being misread."""
+"""A DataFrame's columns as ids and ratings, whatever types they came in."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
+import pandas as pd
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.functions import pandas_udf
 
-from r4tings.errors import R4tingsError
+from r4tings.engine.columns import column
+from r4tings.engine.failures import failing
+from r4tings.io.numbers import ratings_in
 from r4tings.io.options import ReadOptions
-from r4tings.io.sniffing import MISSING
 
-_SPECIAL = "(?i)^[+-]?(nan|inf|infinity)$"
-
-
-class Check(NamedTuple):
-    """`found` is the offending text, or null.
-
-    It does not count if `excused` holds for some row, or if `varies` has only one value.
-    """
-
-    found: Column
-    message: str
-    excused: Column | None = None
-    varies: Column | None = None
+_SAMPLE = 200
+udf: Callable[..., Callable[..., Column]] = pandas_udf
 
 
-def rating_from(text: Column, options: ReadOptions) -> tuple[Column, list[Check]]:
-    """The rating that trimmed `text` spells: a number, or a word if there are labels. Enforce the checks first."""
-    given = ~F.lower(text).isin(list(MISSING))
-    if options.labels:
-        return F.when(text.isin(list(options.labels)) | given, text), []
-    mark, other = (options.decimal, ",.".replace(options.decimal, "")) if options.decimal else (".,", "")
-    plain = f"^[+-]?(\\d+[{mark}]?\\d*|[{mark}]\\d+)([eE][+-]?\\d+)?$"
-    grouped = f"|^[+-]?[1-9]\\d{{0,2}}([{other}]\\d{{3}})+([{mark}]\\d*)?$" if other else ""
-    text = F.replace(text, F.lit("\u2212"), F.lit("-"))
-    valid = text.rlike(f"{plain}{grouped}|{_SPECIAL}")
-    number = F.replace(F.replace(text, F.lit(other)), F.lit(","), F.lit("."))
-    words = (
-        "If ratings are words, list them with --labels, worst first. "
-        "Otherwise check --rating-col, --delimiter and --decimal."
-    )
-    checks = [Check(F.when(given & ~valid, text), "{!r} is not a rating. " + words)]
-    if not options.decimal:
-        unclear = (
-            "The rating {!r} could have a decimal mark or a thousands separator. "
-            "Say which mark is decimal with --decimal."
-        )
-        comma, point = (text.rlike(f"^[+-]?[1-9]\\d{{0,2}}[{sign}]\\d{{3}}$") for sign in ",.")
-        checks.append(Check(F.when(comma, text), unclear, excused=text.contains(",") & ~comma))
-        checks.append(
-            Check(
-                F.when(comma | point, text), unclear, varies=F.when(text.contains(","), 1).when(text.contains("."), 2)
-            )
-        )
-    return F.when(given, number.cast("double")), checks
+def by_role(frame: DataFrame, chosen: Mapping[str, str], options: ReadOptions) -> DataFrame:
+    """A column for each role, from the columns `chosen` for them, with ratings in text parsed and float ids whole."""
+    return frame.select(*(_usable(frame, role, name, options).alias(role) for role, name in chosen.items()))
 
 
-def enforce(frame: DataFrame, checks: Sequence[Check]) -> None:
-    """One pass over `frame`, raising for the first check that finds something."""
+def numbers_in(frame: DataFrame, name: str, options: ReadOptions) -> Column:
+    """A column of text as numbers. Text that is no number fails the query, with a message that quotes it."""
+    sample = sample_of(frame, name)
+    ratings_in(pa.array(sample, pa.string()), (), options)
 
-    def verdict(check: Check) -> Column:
-        found = F.max(F.substring(check.found, 1, 120).cast("binary"))
-        if check.excused is not None:
-            return F.when(~F.coalesce(F.max(check.excused), F.lit(False)), found)
-        return found if check.varies is None else F.when(F.min(check.varies) < F.max(check.varies), found)
+    def parse(text: pd.Series) -> pd.Series:
+        encoded = pa.array(text, pa.string()).dictionary_encode()
+        return ratings_in(encoded.dictionary, sample, options).take(encoded.indices).to_pandas()
 
-    for check, found in zip(checks, frame.agg(*map(verdict, checks)).collect()[0], strict=True):
-        if found is not None:
-            raise R4tingsError(check.message.format(bytes(found).decode(errors="backslashreplace")))
+    return udf(parse, T.DoubleType())(column(name))
+
+
+def sample_of(frame: DataFrame, name: str) -> list[Any]:
+    """The first values of a column that are not null."""
+    return [row[0] for row in frame.select(column(name)).dropna().head(_SAMPLE)]
+
+
+def _usable(frame: DataFrame, role: str, name: str, options: ReadOptions) -> Column:
+    if role == "rating" and (name, "string") in frame.dtypes and not options.labels:
+        return numbers_in(frame, name, options)
+    return whole_ids(frame, role, name) if role in ("user", "item") else column(name)
+
+
+def whole_ids(frame: DataFrame, role: str, name: str) -> Column:
+    """A column of ids, with floats as integers. pandas makes floats of a column as soon as one value is missing."""
+    value, kind = column(name), frame.schema[name].dataType
+    if not isinstance(kind, T.FloatType | T.DoubleType):
+        return value
+    exact = (value % 1 == 0) & (F.abs(value) < (2**24 if isinstance(kind, T.FloatType) else 2**53))
+    remedy = " is a float that may have lost digits. Save ids as integers or strings."
+    inexact = failing(f"The {role} id ", value.cast("string"), remedy)
+    return F.when(exact, value.cast("long")).when(value.isNotNull() & ~F.isnan(value), inexact)

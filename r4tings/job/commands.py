@@ -10,8 +10,10 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from r4tings.errors import R4tingsError
+from r4tings.io.source import Source
 from r4tings.io.titles import read_titles
 from r4tings.job.example import run_example
+from r4tings.job.explain import Question
 from r4tings.job.explain import explain as explain_output
 from r4tings.job.progress import Progress
 from r4tings.job.run import run as run_job
@@ -19,7 +21,7 @@ from r4tings.job.tuning import compare
 from r4tings.job.tuning.splitting import Protocol
 from r4tings.job.tuning.trial import Trial
 from r4tings.session import spark_session
-from r4tings.stages.support.config import Config
+from r4tings.stages.support.config import Config, parse_edit, read_toml
 
 _BEST = "# The best config that `r4tings tune` found"
 _PAGE = "<!doctype html>\n<!-- r4tings -->"
@@ -27,22 +29,25 @@ _PAGE = "<!doctype html>\n<!-- r4tings -->"
 
 def run(args: Namespace, flags: Mapping[str, Any]) -> None:
     """Run the job, or the example."""
-    config = Config.load(args.config, args.set).edited(flags)
+    # A saved model has its own stages, so the default job's are not laid over them.
+    edits = dict(map(parse_edit, args.set))
+    base = Config.of(read_toml(args.config) if args.config else {}) if args.model else Config.load(args.config)
+    config = base.edited(edits | dict(flags))
     config.chain()
-    if args.ratings is None:
-        run_example(_session(args), config, args.output, args.save_model)
-    elif args.output is None:
-        raise R4tingsError("--ratings needs --output, the folder to write to.")
+    if config.source(args.ratings, optional=True) or args.model:
+        if not (args.output or args.output_table):
+            raise R4tingsError("Give --output, the folder to write to, or --output-table.")
+        run_job(
+            _session(args, config), args.ratings, args.output, config, args.save_model, args.output_table, args.model
+        )
     else:
-        run_job(_session(args), args.ratings, args.output, config, args.save_model)
+        run_example(_session(args, config), config, args.output, args.save_model)
 
 
-def explain(args: Namespace, _: Mapping[str, Any]) -> None:
-    """Print the reasons for one user's results."""
-    lines = explain_output(
-        _session(args), args.output, args.user, args.item, args.items, args.ratings, args.reveal_peers
-    )
-    print("\n".join([f"User {args.user}", *lines]))
+def explain(args: Namespace, flags: Mapping[str, Any]) -> None:
+    """Print the reasons for one user's results, or an item's similar items."""
+    question = Question(args.user, args.item, args.items, args.ratings, args.reveal_peers, flags)
+    print("\n".join(explain_output(_session(args, Config({}).edited(flags)), args.output, question)))
 
 
 def evaluate(args: Namespace, flags: Mapping[str, Any]) -> None:
@@ -75,7 +80,8 @@ def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compa
     compare.check(configs, metric)
     _refuse_to_replace(args.report, _PAGE, "--report")
     protocol, timed = _protocol(args), any(config.chain().recipe.timed for config in configs.values())
-    spark, evaluating, first = _session(args), args.command == "evaluate", next(iter(configs.values()))
+    evaluating, first = args.command == "evaluate", next(iter(configs.values()))
+    name, spark = first.source(args.ratings).name, _session(args, first)
     progress = Progress(spark)
     with progress.phase("read and split"):
         titles = read_titles(spark, args.items, first.encoding)
@@ -85,7 +91,7 @@ def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compa
         with progress.phase("yardsticks"):
             yardsticks = trial.yardsticks()
     print(report.text_table(trial, [*outcome.scores, *yardsticks]))
-    page = report.html_page(f"r4tings {args.command}: {Path(args.ratings).name}", trial, outcome, yardsticks, titles)
+    page = report.html_page(f"r4tings {args.command}: {Path(name).name}", trial, outcome, yardsticks, titles)
     args.report.write_text(page, encoding="utf-8")
     print(f"Wrote {args.report}")
     return outcome
@@ -97,9 +103,14 @@ def _protocol(args: Namespace) -> Protocol:
     )
 
 
-def _session(args: Namespace) -> SparkSession:
+def _session(args: Namespace, config: Config) -> SparkSession:
     """Spark, without its handler for Ctrl-C, which calls the JVM in the middle of another call and fails."""
-    spark = spark_session(args.verbose)
+    sources = [
+        *config.side_inputs(),
+        *(Source.of(given) for given in (vars(args).get(name) for name in ("items", "test")) if given),
+    ]
+    tables = config.reading.table or vars(args).get("output_table") or any(source.table for source in sources)
+    spark = spark_session(args.verbose, hive=bool(tables))
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.default_int_handler)
     return spark

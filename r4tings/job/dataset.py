@@ -1,21 +1,24 @@
-"""Reading and cleaning a command's ratings, and fitting its settings to their columns."""
+"""Reading and cleaning a command's ratings, and fitting its other inputs to their columns."""
 
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from r4tings.engine.columns import column
+from r4tings.engine.failures import failing
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
 from r4tings.io.options import ReadOptions
-from r4tings.io.reader import read_ratings
-from r4tings.io.values import Check, enforce
+from r4tings.io.reader import ratings_from
+from r4tings.io.source import Source
+from r4tings.kernels.core.ids import SIDES
 from r4tings.recipe.steps import RatingColumns
+from r4tings.stages.predictor import NeighborPredictor
 from r4tings.stages.support.chain import Chain
 from r4tings.stages.support.config import ID_LISTS, Config
 from r4tings.stages.support.handoff import Ratings, raw_ratings_in
@@ -24,7 +27,7 @@ from r4tings.steps.predicting import Predictor
 from r4tings.steps.rating_rows import rating_fields, rating_rows
 
 _INTEGER = r"^-?[0-9]{1,19}$"
-_NOT_A_NUMBER = "The ratings' {} ids are integers, so {{!r}} cannot be one. Check the id."
+_NOT_A_NUMBER = "The ratings' {} ids are integers, so '{{}}' cannot be one. Check the id."
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,10 @@ class Dataset:
     counts: dict[str, int]
 
     @staticmethod
-    def load(spark: SparkSession, path: str, config: Config) -> "Dataset":
-        """Read and clean the ratings at `path`."""
-        raw = read_ratings(spark, path, **config.read_options())
-        return Dataset.read(raw, config, config.chain(**column_params(raw, config)).columns)
+    def load(spark: SparkSession, source: Source | DataFrame, config: Config) -> "Dataset":
+        """Read and clean the ratings in a source."""
+        raw = ratings_from(spark, source, config.reading)
+        return Dataset.read(raw, config, columns_of(raw, config))
 
     @staticmethod
     def read(rows: DataFrame, config: Config, columns: RatingColumns, timed: bool | None = None) -> "Dataset":
@@ -61,84 +64,107 @@ class Dataset:
         return float(self.ratings.matrix.summary.columns.total.sum())
 
     def chain(self, config: Config) -> Chain:
-        """The config's stages, with listed ids and pairs in the type of these ratings' ids."""
-        chain = config.chain(**_params(self.columns))
-        sides = {"allowedItems": "item", "blockedItems": "item"}
+        """The config's stages for these ratings."""
+        return self.with_own_lists(config.chain(**_params(self.columns)), config)
+
+    def with_own_lists(self, chain: Chain, config: Config) -> Chain:
+        """The stages, with listed ids and pairs in the type of these ratings' ids."""
         for stage in (*chain.measurers, chain.predictor):
             own = chain.predictor.getRankFor() if stage is chain.predictor else stage.valueOf("group")
             for name in ID_LISTS:
                 if stage.hasParam(name) and stage.isSet(name):
-                    stage.setParams(**{name: [self.id_of(one, sides.get(name, own)) for one in stage.valueOf(name)]})
+                    side = own if name == "ids" else "item"
+                    stage.setParams(**{name: [self.id_of(one, side) for one in stage.valueOf(name)]})
         for name in ("pairs", "histories"):
             if chain.predictor.isSet(name):
-                chain.predictor.setParams(
-                    **{name: self.beside(chain.predictor.valueOf(name), config, ids_only=name == "pairs")}
-                )
+                rows = self.beside(Source.of(chain.predictor.valueOf(name)), config, ids_only=name == "pairs")
+                chain.predictor.setParams(**{name: rows})
         return chain
 
-    def predictor(self, chain: Chain, tables: Sequence[NeighborTable]) -> Predictor:
-        """The chain's predictor with these tables, and with these ratings unless its config names others."""
-        ratings, stage = self.ratings, chain.predictor
+    def predictor(self, stage: NeighborPredictor, tables: Sequence[NeighborTable]) -> Predictor:
+        """A predictor with these tables, and with these ratings unless its config names others."""
+        ratings = self.ratings
         if stage.isSet("ratings"):
             other = frame_of(stage.getRatings(), ratings.matrix.spark, "ratings")
             ratings = raw_ratings_in(other, self.columns, stage.getNumBlocks(), ratings.timed)
-        return stage.bound(ratings, chain.as_read(tables, self.ratings))
+        return stage.bound(ratings, tables)
 
     def id_of(self, given: Any, side: str) -> Any:
         """An id from a config or a flag, as a string or an integer like the ratings' own."""
-        if self._is_text(side):
-            return str(given)
-        if not re.fullmatch(_INTEGER, str(given)):
-            raise R4tingsError(_NOT_A_NUMBER.format(side).format(str(given)))
-        return int(given)
+        return typed_id(given, side, self._is_text(SIDES.index(side)))
 
-    def beside(self, path: str, config: Config, ids_only: bool) -> DataFrame:
-        """Another file, read like the ratings and given their column names and id types."""
-        options = config.read_options() | {"timestampCol": None}
-        frame = (
-            self._read_pairs(path, options) if ids_only else read_ratings(self.ratings.matrix.spark, path, **options)
-        )
-        columns = self.columns
-        own = (
-            [name for name in (columns.strengthCol, columns.eventCol) if name]
-            if columns.strengths
-            else columns.names[2:]
-        )
-        names = columns.ids if ids_only else [*columns.ids, *own]
-        names = [*names, columns.time] if len(frame.columns) > len(names) and not ids_only else names
-        values = [column(name) for name in frame.columns[: len(names)]]
-        for n, side in enumerate(("user", "item")):
-            if self._is_text(side):
-                values[n] = values[n].cast("string")
-            elif frame.dtypes[n][1] == "string":
-                enforce(frame, [Check(F.when(~values[n].rlike(_INTEGER), values[n]), _NOT_A_NUMBER.format(side))])
-                values[n] = values[n].cast("long")
-        return frame.select(*(value.alias(name) for value, name in zip(values, names, strict=True)))
-
-    def _read_pairs(self, path: str, options: dict[str, Any]) -> DataFrame:
-        """Pairs are laid out otherwise than ratings, so a header of their own counts for more than positions."""
-        spark, options = (
-            self.ratings.matrix.spark,
-            options | {"implicit": True} | dict.fromkeys(("ratingCol", "strengthCol", "eventCol")),
-        )
-        positions = {key: None for key in ("userCol", "itemCol") if str(options.get(key)).isdecimal()}
-        if positions:
+    def beside(self, source: Any, config: Config, ids_only: bool) -> DataFrame:
+        """Another source, read like the ratings and given their column names and id types."""
+        columns, spark = self.columns, self.ratings.matrix.spark
+        kind: dict[str, Any] = {"implicit": columns.implicit, "labels": columns.labels or None}
+        options = replace(config.reading, **kind)
+        if ids_only:
+            options = replace(options, implicit=True, ratingCol=None, strengthCol=None, eventCol=None, wide=False)
+        else:
+            options = replace(
+                options,
+                strengthCol=options.strengthCol or columns.strengthCol,
+                eventCol=options.eventCol or columns.eventCol,
+            )
+        # Names that the ratings have come first. Pairs are laid out otherwise, so there a header outranks positions.
+        named: dict[str, Any] = {
+            key: name
+            for key, name in zip(("userCol", "itemCol", "ratingCol"), columns.names, strict=False)
+            if key != "ratingCol" or (columns.rated and not ids_only)
+        }
+        tries = [
+            replace(options, **named, timestampCol=columns.timestampCol),
+            replace(options, **named, timestampCol=None),
+        ]
+        if ids_only:
+            tries.append(replace(options, userCol=None, itemCol=None, timestampCol=None, header=True))
+        for reading in tries:
             with contextlib.suppress(R4tingsError):
-                return read_ratings(spark, path, **options | positions | {"header": True})
-        return read_ratings(spark, path, **options)
+                return self._as_own(ratings_from(spark, source, reading), reading)
+        return self._as_own(
+            ratings_from(spark, source, replace(options, timestampCol=None) if ids_only else options), options
+        )
 
-    def _is_text(self, side: str) -> bool:
-        return rating_fields(self.ratings)[side == "item"].dataType.typeName() == "string"
+    def with_own_ids(self, frame: DataFrame, axes: Sequence[int]) -> DataFrame:
+        """The frame with its first columns, the ids of these axes, under the ratings' names and types."""
+        values = [column(name).alias(name) for name in frame.columns]
+        for n, axis in enumerate(axes):
+            value = column(frame.columns[n])
+            if self._is_text(axis):
+                value = value.cast("string")
+            elif frame.dtypes[n][1] == "string":
+                before, after = _NOT_A_NUMBER.format(SIDES[axis]).split("{}")
+                value = F.when(~value.rlike(_INTEGER), failing(before, value, after)).otherwise(value.cast("long"))
+            values[n] = value.alias(self.columns.ids[axis])
+        return frame.select(*values)
+
+    def _as_own(self, frame: DataFrame, options: ReadOptions) -> DataFrame:
+        columns = self.columns
+        own = {"rating": columns.ratingCol, "event": columns.eventCol, "timestamp": columns.time}
+        names = [*columns.ids, *(str(own[role]) for role in (*options.needed[2:], "timestamp"))]
+        return self.with_own_ids(frame.toDF(*names[: len(frame.columns)]), (0, 1))
+
+    def _is_text(self, axis: int) -> bool:
+        return rating_fields(self.ratings)[axis].dataType.typeName() == "string"
 
 
-def column_params(raw: DataFrame, config: Config) -> dict[str, str | None]:
-    """The stages' column Params, for ratings whose columns are in the reader's order."""
-    options = ReadOptions(**config.read_options())
+def typed_id(given: Any, side: str, is_text: bool) -> Any:
+    """An id from a config or a flag, as a string or else as an integer."""
+    if is_text:
+        return str(given)
+    if not re.fullmatch(_INTEGER, str(given)):
+        raise R4tingsError(_NOT_A_NUMBER.format(side).format(given))
+    return int(given)
+
+
+def columns_of(raw: DataFrame, config: Config) -> RatingColumns:
+    """The columns of ratings that are in the reader's order."""
+    options = config.reading
     names = [
         f"{'strength' if role == 'rating' and options.strengthCol else role}Col"
         for role in (*options.needed, "timestamp")
     ]
-    return dict.fromkeys(names) | dict(zip(names, raw.columns, strict=False))
+    return config.chain(**dict.fromkeys(names) | dict(zip(names, raw.columns, strict=False))).columns
 
 
 def _params(columns: RatingColumns) -> dict[str, Any]:

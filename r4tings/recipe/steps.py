@@ -59,6 +59,7 @@ class RatingColumns:
     eventWeights: Sequence[tuple[str, float]] = ()
     missing: float | None = None
     timestampCol: str | None = None
+    timeFormat: str | None = None
 
     @staticmethod
     def of(params: Mapping[str, Any]) -> "RatingColumns":
@@ -193,6 +194,7 @@ class Predicting:
     ids: Sequence[Any] | None = None
     allowed_items: Sequence[Any] | None = None
     blocked_items: Sequence[Any] | None = None
+    exclude_seen: bool = True
     percentiles: bool | None = None
     value_floor: float = 0.25
     half_life: str | None = None
@@ -206,7 +208,15 @@ class Predicting:
     def of(params: Mapping[str, Any]) -> "Predicting":
         """From a stage's Params."""
         settings = from_params(Settings, params, min_neighbors=params.get("minNeighbors") or min(2, params["k"]))
-        return from_params(Predicting, params, settings=settings)
+        allowed, blocked = (
+            [ids for name in (rule, f"{rule}Items") if isinstance(ids := params.get(name), list)]
+            for rule in ("allowed", "blocked")
+        )
+        lists = {
+            "allowed_items": sorted(set(allowed[0]) & set(allowed[1])) if allowed[1:] else next(iter(allowed), None),
+            "blocked_items": [one for ids in blocked for one in ids],
+        }
+        return from_params(Predicting, params, settings=settings, **lists)
 
     @property
     def shares(self) -> tuple[float, float, float] | None:

@@ -8,15 +8,18 @@ from pyspark.ml import Model
 from pyspark.ml.util import MLReader, MLWriter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_type
 
 from r4tings.choices import ColdStartStrategy
-from r4tings.engine.columns import beside, check_same_ids, column
+from r4tings.engine.columns import beside, check_id, check_same_ids, column
 from r4tings.engine.failures import naming_causes
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
 from r4tings.io.model_files import MODEL, Saved, load_saved, write_metadata
 from r4tings.io.publication import publishing
 from r4tings.io.stores import Store, literal, store_at
+from r4tings.kernels.core.ids import listed
 from r4tings.kernels.predict.explanation import explains_score
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.recipe import TABLES
@@ -30,6 +33,7 @@ from r4tings.steps.cleaning import pack_strictly
 from r4tings.steps.measuring import fit_tables
 from r4tings.steps.predicting import Predictor
 from r4tings.steps.rating_rows import rating_fields, rating_rows
+from r4tings.steps.updating import merged, without_gone
 
 _BROADCAST_CELLS = 1_000_000
 _CHOICE_OF_CELLS = dict.fromkeys(("pairs", "topN", "ids", "rankFor", "ratings", "histories"))
@@ -111,20 +115,85 @@ class NeighborModel(ModelParams, Model):
         """Its stages. The predictor's Params can be changed without a refit."""
         return self._chain.stages
 
-    def packed(self) -> Ratings:
-        """Its ratings in their snapshot."""
-        return self._ratings
+    def packed(self) -> tuple[Chain, Ratings, Sequence[NeighborTable]]:
+        """Its stages, and its ratings and tables in their snapshots."""
+        return self._chain, self._ratings, self._tables
 
     def recommend(
-        self, n: int = 10, ids: "IdList | DataFrame" = None, histories: DataFrame | None = None, rankFor: str = "user"
+        self,
+        n: int = 10,
+        ids: "IdList | DataFrame" = None,
+        histories: DataFrame | None = None,
+        rankFor: str = "user",
+        *,
+        allowed: "IdList | DataFrame" = None,
+        blocked: "IdList | DataFrame" = None,
+        exclude: DataFrame | None = None,
+        candidates: DataFrame | None = None,
+        userSegments: DataFrame | None = None,
+        itemSegments: DataFrame | None = None,
+        excludeSeen: bool | None = None,
     ) -> DataFrame:
         """Flat top-`n` rows for every user, or for those in `ids`; with `rankFor="item"`, each item's users.
 
         `histories` holds all the ratings of new or changed users. They are answered for with no refit.
+        The rest are the rules of `NeighborPredictor`, and take the place of its Params of the same name.
         """
-        if hasattr(ids, "sparkSession"):
-            return self._predictor(histories, topN=n, rankFor=rankFor).answers(ids)  # type: ignore[arg-type]
-        return self._predictor(histories, topN=n, ids=ids, rankFor=rankFor).answers()
+        rules = _given(
+            allowed=allowed, blocked=blocked, exclude=exclude, candidates=candidates, excludeSeen=excludeSeen
+        )
+        rules |= _given(userSegments=userSegments, itemSegments=itemSegments)
+        named, frame = _list_or_frame(ids)
+        return self._predictor(histories, topN=n, ids=named, rankFor=rankFor, **rules).answers(frame)
+
+    def similarItems(
+        self,
+        n: int = 10,
+        ids: "IdList | DataFrame" = None,
+        allowed: "IdList | DataFrame" = None,
+        blocked: "IdList | DataFrame" = None,
+    ) -> DataFrame:
+        """`item, similar, similarity, rank`: the `n` items most like each item, or each one in `ids`.
+
+        `similarity` is the table's similarity, shrunk by how few users it rests on.
+        A blocked item is offered to none, but still gets a list of its own.
+        """
+        named, frame = _list_or_frame(ids)
+        return self._predictor(None, topN=n, ids=named, **_given(allowed=allowed, blocked=blocked)).similar_items(
+            n, frame
+        )
+
+    def update(self, rows: DataFrame) -> "NeighborModel":
+        """A model with these rows merged in by its cleaner's `repeats`, and with the same table.
+
+        No user or item is dropped for being rare, so nothing that was just bought is offered again. A new item has no
+        neighbors until the next fit.
+        """
+        return self.updated(rows)[0]
+
+    def updated(self, rows: DataFrame) -> "tuple[NeighborModel, dict[str, int]]":
+        """What `update` gives, and what cleaning the rows counted."""
+        repeats = self._chain.cleaners[-1].getRepeats() if self._chain.cleaners else None
+        ratings, counts = merged(self._ratings, rows, repeats)
+        copied = self.copy()
+        return self.of(copied._chain, ratings, [without_gone(table, ratings) for table in self._tables], copied), counts
+
+    def forget(self, users: "IdList | DataFrame") -> "NeighborModel":
+        """The model that a fit without these users gives: a list, or a DataFrame with the user column."""
+        copied, user, (ids, frame) = self.copy(), self._chain.columns.userCol, _list_or_frame(users)
+        if frame is None:
+            field = rating_fields(self._ratings)[0]
+            known = listed(
+                list(self._chain.predictor.copy().setIds(ids).getIds() or []), to_arrow_type(field.dataType), "user"
+            )
+            frame = self._ratings.matrix.spark.createDataFrame(
+                [(one,) for one in known.to_pylist()], T.StructType([field])
+            )
+        check_id(frame, user, "users to forget", "Give a DataFrame that has the ids.")
+        check_same_ids(self.ratings, frame, [user], ("ratings", "users to forget"))
+        kept = self.ratings.join(frame.select(column(user)), user, "left_anti")
+        ratings = copied._chain.read(kept, self._ratings.timed)[0]
+        return self.of(copied._chain, ratings, fit_tables(copied._chain.recipe, ratings), copied)
 
     def explain(
         self, pairs: DataFrame, of: str = "prediction", revealPeers: bool = False, histories: DataFrame | None = None
@@ -229,6 +298,14 @@ class NeighborModel(ModelParams, Model):
         entry = F.struct(column(ids[1 - axis]), column(lists.columns[-2]).cast("float").alias(*beside(["rating"], ids)))
         ordered = F.sort_array(F.collect_list(F.struct(column(lists.columns[-1]), entry.alias("entry"))))
         return lists.groupBy(column(ids[axis])).agg(ordered["entry"].alias("recommendations"))
+
+
+def _given(**params: Any) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value is not None}
+
+
+def _list_or_frame(ids: Any) -> tuple[Any, DataFrame | None]:
+    return (None, ids) if hasattr(ids, "sparkSession") else (ids, None)
 
 
 def _joined(frame: DataFrame, ids: list[str], values: DataFrame, name: str, how: str) -> DataFrame:

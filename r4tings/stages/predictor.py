@@ -17,6 +17,7 @@ from r4tings.stages.support.inputs import frame_of
 from r4tings.stages.support.notes import table_note
 from r4tings.steps.cleaning import pack_strictly
 from r4tings.steps.predicting import Predictor
+from r4tings.steps.rules import RULES, pack_rules
 
 
 class NeighborPredictor(PredictorParams, Transformer):
@@ -49,14 +50,22 @@ class NeighborPredictor(PredictorParams, Transformer):
         return predictor.explanations(predictor.cells(pairs), of_score, revealPeers)
 
     def bound(self, ratings: Ratings, tables: Sequence[NeighborTable]) -> Predictor:
-        """These Params with packed ratings and tables, and with the `histories` packed."""
+        """These Params with packed ratings and tables, and with the `histories` and the rules packed."""
         histories = None
         if self.isSet("histories"):
             frame = frame_of(self.getHistories(), ratings.matrix.spark, "histories")
             timed = ratings.timed and ratings.columns.time in frame.columns
             histories = pack_strictly(frame, ratings.columns, self.getNumBlocks(), timed=timed)
             histories = histories.with_times if timed else histories
-        return Predictor(self.step(ratings.columns), ratings, tables, histories)
+        given = {name: self.valueOf(name) for name in RULES if self.isSet(name)}
+        frames = {
+            name: frame_of(rule, ratings.matrix.spark, name)
+            for name, rule in given.items()
+            if not isinstance(rule, list)
+        }
+        known = histories or ratings.matrix
+        rules = pack_rules(frames, self.getExcludeSeen(), ratings.columns, known, ratings.matrix.columns)
+        return Predictor(self.step(ratings.columns), ratings, tables, histories, *rules)
 
     def answers(self, predictor: Predictor, measured_here: bool = False) -> DataFrame:
         """What `transform` gives, once it is `bound`. Ratings that were `measured_here` came down the Pipeline."""

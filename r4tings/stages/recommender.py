@@ -60,7 +60,7 @@ class NeighborRecommender(ModelParams, HasRatingColumns, Pipeline):
 def _stages_of(config: Config) -> list[Any]:
     """A config's stages. The job always cleans, but here a cleaner is a stage only if the config has its table."""
     chain = config.chain()
-    chain.predictor.setTopN(None)
+    chain.predictor.setParams(topN=None, **config.tables.get("rules", {}))
     return chain.stages["cleaner" not in config.tables :]
 
 

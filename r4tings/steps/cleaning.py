@@ -60,7 +60,7 @@ def pack_strictly(
         extra=_extra(frame, columns, carried, timed),
         labels=columns.labels,
         blocks=blocks,
-        merging=_merging(columns, None),
+        merging=merging_of(columns, None),
         keep_spare=keep_spare and not columns.strengths,
     )
     if not columns.rated:
@@ -82,12 +82,17 @@ def refuse(faults: Faults, what: str, complaints: Mapping[Fault, str]) -> None:
 
 
 def clean(
-    frame: DataFrame, columns: RatingColumns, step: Cleaning, carried: Sequence[str] = (), timed: bool = False
+    frame: DataFrame,
+    columns: RatingColumns,
+    step: Cleaning,
+    carried: Sequence[str] = (),
+    timed: bool = False,
+    may_be_empty: bool = False,
 ) -> tuple[BlockMatrix, dict[str, int]]:
     """The clean ratings with the `carried` columns, and the number of rows read, kept, and lost for each reason."""
     frame = with_event_weights(with_numbers(frame, columns), columns)
     check_ratings(frame, columns)
-    extra, merging = _extra(frame, columns, carried, timed), _merging(columns, step.repeats)
+    extra, merging = _extra(frame, columns, carried, timed), merging_of(columns, step.repeats)
     if step.max_per_user:
         extra[_DRAW] = F.xxhash64(F.lit(step.seed), *(column(name).cast("string") for name in columns.ids))
     cells = [*map(column, columns.names)]
@@ -103,7 +108,7 @@ def clean(
     counts = {reason: faults.counts[fault] for reason, fault in _DROPPED.items()}
     counts |= {"no_strength": faults.counts[Fault.NO_STRENGTH]} if columns.strengths else {}
     counts = {"read": int(matrix.size) + sum(counts.values()), **counts}
-    if not matrix.size:
+    if not (matrix.size or may_be_empty):
         raise R4tingsError(f"There are no ratings: of {counts['read']:,} rows, none has a user, an item and a rating.")
     for reason, thin in ("over_cap", _capped), ("too_rare", _without_rare):
         before, matrix = matrix, thin(matrix, step)
@@ -115,7 +120,8 @@ def clean(
     return matrix, counts
 
 
-def _merging(columns: RatingColumns, repeats: str | None) -> Merging:
+def merging_of(columns: RatingColumns, repeats: str | None) -> Merging:
+    """How this kind of input merges its repeats, unless `repeats` says otherwise."""
     usual = Repeats.SUM if columns.strengths else Repeats.MAX if columns.implicit else Repeats.LATEST
     rule = Repeats(repeats or usual)
     if (columns.implicit and rule is Repeats.SUM) or (columns.labels and rule in (Repeats.SUM, Repeats.MEAN)):
@@ -124,13 +130,15 @@ def _merging(columns: RatingColumns, repeats: str | None) -> Merging:
 
 
 def _extra(frame: DataFrame, columns: RatingColumns, carried: Sequence[str], timed: bool) -> dict[str, Column]:
-    return {name: column(name) for name in carried} | ({SECONDS: epoch_seconds(frame, columns.time)} if timed else {})
+    return {name: column(name) for name in carried} | (
+        {SECONDS: epoch_seconds(frame, columns.time, columns.timeFormat)} if timed else {}
+    )
 
 
 def _times(frame: DataFrame, columns: RatingColumns) -> dict[str, Column]:
     if not (columns.timestampCol or columns.time in frame.columns):
         return {}
-    return dict(zip((TIME, UNREADABLE_TIME), time_and_text(frame, columns.time), strict=True))
+    return dict(zip((TIME, UNREADABLE_TIME), time_and_text(frame, columns.time, columns.timeFormat), strict=True))
 
 
 def _capped(matrix: BlockMatrix, step: Cleaning) -> BlockMatrix:

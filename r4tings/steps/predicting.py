@@ -1,8 +1,9 @@
 """Answering from packed ratings and tables: named cells, all unrated cells, top-N lists and explanations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -11,11 +12,14 @@ from r4tings.engine.block_matrix import BlockMatrix
 from r4tings.engine.columns import beside, check_id, check_ids, column
 from r4tings.engine.packing import pack
 from r4tings.engine.prediction import Prediction
+from r4tings.engine.rules import PAIR_RULES, Rules, among_columns
+from r4tings.engine.shuffle import Kind
+from r4tings.engine.similar_items import similar_items
 from r4tings.engine.snapshot import Snapshot
 from r4tings.engine.table import NeighborTable
 from r4tings.engine.unified import Fusion
 from r4tings.errors import R4tingsError
-from r4tings.kernels.core.ids import SIDES, common_type, extended
+from r4tings.kernels.core.ids import SIDES, among, common_type, extended, listed
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.selection import Selection
 from r4tings.recipe.steps import Predicting
@@ -37,6 +41,8 @@ class Predictor:
     ratings: PackedRatings[BlockMatrix]
     tables: Sequence[NeighborTable]
     histories: BlockMatrix | None = None
+    rules: Rules = field(default_factory=Rules)
+    rule_counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.step.shares and (len(self.tables) < 2 or self.histories):
@@ -75,6 +81,10 @@ class Predictor:
         If the lists are `asked` for by a DataFrame, only the ids in it get one.
         """
         top, by_evidence = self.step.top_n, self.step.settings.rank_by is RankBy.EVIDENCE
+        if not top and (self.rules.matrices.keys() - {Kind.ALLOWED, Kind.BLOCKED} or not self.rules.exclude_seen):
+            raise R4tingsError("exclude, candidates, segments and excludeSeen are rules for lists. Set topN.")
+        if self._fused and not by_evidence and self.rules.matrices.keys() - {Kind.ALLOWED, Kind.BLOCKED}:
+            raise R4tingsError("A UnifiedPredictor takes rules on pairs and segments only with rankBy=evidence.")
         if not self._fused:
             return self._named(self._chosen(top, asked))
         # The first table chooses the cells, and all three estimates predict them.
@@ -86,6 +96,28 @@ class Predictor:
         source = F.when(F.col("popular"), "popular").otherwise(F.col("source")).alias("source")
         lists = fusion.predictions(0).join(ranks, ["user", "item"], "inner")
         return self._named(lists.select("user", "item", "prediction", "neighbors", source, "score", "rank"))
+
+    def for_all_ids(self) -> "Predictor":
+        """The same, without the step's `ids`."""
+        return replace(self, step=replace(self.step, ids=None))
+
+    def similar_items(self, top: int, asked: DataFrame | None = None) -> DataFrame:
+        """`item, similar, similarity, rank` for every item, or for those in the step's `ids` or in `asked`."""
+        table = next((table.matrix for table in self.tables if table.axis == 1), None)
+        if table is None:
+            raise R4tingsError("This model compares users, so it has no similar items. Fit one with group=item.")
+        items, name, rules = table.columns, self.ratings.columns.itemCol, self.rules
+        selection = Selection.of(replace(self.step, ids=None), (items.type,) * 2, items, 1, None)
+        wanted = (
+            np.ones(len(items), bool)
+            if self.step.ids is None
+            else among(items, listed(self.step.ids, items.type, "item"))
+        )
+        if asked is not None:
+            check_id(asked, name, "DataFrame of ids", "Give a DataFrame that has the ids.")
+            rules = Rules({**rules.matrices, Kind.ASKED: pack(asked, [column(name), F.lit(0)])[0]})
+        rows = similar_items(table, top, wanted, selection.mask(1, items), rules)
+        return rows.toDF(name, *beside(rows.columns[1:], [name]))
 
     @property
     def labels(self) -> Sequence[str]:
@@ -105,15 +137,22 @@ class Predictor:
         axis, table = self.step.rank_for.axis, self.tables[0]
         prediction = self._prediction(table, asked=None if asked is None else self._asked(asked))
         bounds = self._users.bounds
-        if top and bounds.size >= _FULL * bounds.rows * len(self._users.columns) and bounds.columns.overall.low[0] == 0:
+        if (
+            top
+            and self.rules.exclude_seen
+            and bounds.size >= _FULL * bounds.rows * len(self._users.columns)
+            and bounds.columns.overall.low[0] == 0
+        ):
             raise R4tingsError(
                 "Nearly every user has a row for every item, so nothing is left to recommend: a 0 counts as a rating. "
                 "If it means that nothing happened, give the column with --strength-col (strengthCol)."
             )
         known = [self._users.bounds.rows, len(self._users.columns)]
-        counts = [prediction.selection.most(side, size) for side, size in enumerate(known)]
+        counts: list[float] = [prediction.selection.most(side, size) for side, size in enumerate(known)]
         if prediction.asked:
             counts[axis] = prediction.asked.bounds.rows
+        if named := self.rules.matrices.get(Kind.CANDIDATES):
+            counts[1 - axis] = min(counts[1 - axis], named.size / max(counts[axis], 1))
         reachable = table.matrix.size * prediction.profile.members.ratings.max()
         rows = min(counts[0] * counts[1], counts[axis] * top if top else reachable)
         size = rows * (_PREDICTION_BYTES + sum(map(limits.id_bytes, prediction.types)))
@@ -138,9 +177,13 @@ class Predictor:
         ratings, members, row_type = self.histories or fitted, fitted.columns, fitted.inventory.row_type
         asked_members = asked.columns if asked and step.rank_for.axis == axis else None
         asked = asked if asked_members is None else None
-        for matrix in filter(None, (table.matrix, ratings, pairs)):
+        rules = {
+            kind: rule.comparing(axis) if kind in PAIR_RULES else rule for kind, rule in self.rules.matrices.items()
+        }
+        candidates = rules.get(Kind.CANDIDATES)
+        for matrix in filter(None, (table.matrix, ratings, pairs, candidates if step.rank_for.axis == axis else None)):
             members = extended(members, matrix.columns, SIDES[axis])
-        for matrix in filter(None, (ratings, pairs, asked)):
+        for matrix in filter(None, (ratings, pairs, asked, candidates)):
             row_type = common_type(row_type, matrix.inventory.row_type, SIDES[1 - axis])
         members = members if asked_members is None else extended(members, asked_members, SIDES[axis])
         types = (row_type, members.type) if axis else (members.type, row_type)
@@ -159,6 +202,10 @@ class Predictor:
             step.num_blocks,
             pairs and pairs.under(members),
             asked,
+            Rules(
+                {kind: among_columns(rule, members) if kind in PAIR_RULES else rule for kind, rule in rules.items()},
+                self.rules.exclude_seen,
+            ),
         )
 
     def _fusion(self, cells: BlockMatrix) -> Fusion:

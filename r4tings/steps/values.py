@@ -6,8 +6,7 @@ from pyspark.sql import functions as F
 from r4tings.engine.columns import check_frame, column, type_of
 from r4tings.engine.failures import failing
 from r4tings.io.options import ReadOptions
-from r4tings.io.text import trimmed
-from r4tings.io.values import enforce, rating_from
+from r4tings.io.values import numbers_in
 from r4tings.recipe.steps import RatingColumns
 
 
@@ -16,8 +15,7 @@ def with_numbers(ratings: DataFrame, columns: RatingColumns) -> DataFrame:
     name = columns.ratingCol
     if columns.implicit or columns.labels or (name, "string") not in ratings.dtypes:
         return ratings
-    value, found = rating_from(trimmed(column(name)), ReadOptions())
-    enforce(ratings, found)
+    value = numbers_in(ratings, name, ReadOptions())
     return ratings.select(*(value.alias(name) if other == name else column(other) for other in ratings.columns))
 
 

@@ -8,8 +8,10 @@ from pyspark.sql import DataFrame, SparkSession
 from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
 from r4tings.evaluation.splits import random_split, time_split, user_split
-from r4tings.io.reader import read_ratings
-from r4tings.job.dataset import Dataset, column_params
+from r4tings.io.reader import ratings_from
+from r4tings.io.source import Source
+from r4tings.io.times import epoch_seconds
+from r4tings.job.dataset import Dataset, columns_of
 from r4tings.recipe.steps import RatingColumns
 from r4tings.stages.support.config import Config
 from r4tings.steps.values import with_event_weights
@@ -55,22 +57,33 @@ class Protocol:
 
 
 def split(
-    spark: SparkSession, path: str, config: Config, protocol: Protocol, timed: bool
+    spark: SparkSession, path: str | None, config: Config, protocol: Protocol, timed: bool
 ) -> tuple[Dataset, Dataset, RatingColumns]:
     """Clean training and test ratings as `user, item, rating`, and what the input called its columns.
 
     Rows are split by time before their repeats are merged, so that nothing that came later leaks into training. No
     pair is in both sets, since a list never offers what its user already has.
     """
-    raw = read_ratings(spark, path, **config.read_options())
-    given = config.chain(**column_params(raw, config)).columns
+    raw = ratings_from(spark, config.source(path), config.reading)
+    given = columns_of(raw, config)
     strength = "rating" if given.strengths else None
-    columns = RatingColumns("user", "item", "rating", given.labels, given.implicit, strength, missing=given.missing)
+    columns = RatingColumns(
+        "user",
+        "item",
+        "rating",
+        given.labels,
+        given.implicit,
+        strength,
+        missing=given.missing,
+        timeFormat=given.timeFormat,
+    )
     unthinned = config.with_only("cleaner", "repeats", "numBlocks")
 
     def standard(frame: DataFrame) -> DataFrame:
         frame = with_event_weights(frame, given)
         times = [column(given.time).alias("timestamp")] * (given.time in frame.columns)
+        if times and (protocol.by_time or timed) and ((given.time, "string") in frame.dtypes or given.timeFormat):
+            times = [epoch_seconds(frame, given.time, given.timeFormat).alias("timestamp")]
         return frame.select(
             *(column(own).alias(name) for own, name in zip(given.names, columns.names, strict=True)), *times
         )
@@ -88,7 +101,9 @@ def split(
     elif protocol.test:
         whole = Dataset.read(rows, config, columns, timed)
         test = standard(
-            replace(whole, ratings=replace(whole.ratings, columns=given)).beside(protocol.test, config, False)
+            replace(whole, ratings=replace(whole.ratings, columns=given)).beside(
+                Source.of(protocol.test), config, False
+            )
         )
         test = Dataset.read(test, unthinned, columns, False).frame
         kept = _without(whole.frame, test, "ratings are of pairs in the test file, and are left out of training.")

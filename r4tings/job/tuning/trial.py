@@ -43,7 +43,9 @@ class Trial:
     A test row is a hit if its value is at least `relevant`, or whatever its value if that is None.
     """
 
-    def __init__(self, spark: SparkSession, path: str, config: Config, protocol: Protocol, timed: bool = False) -> None:
+    def __init__(
+        self, spark: SparkSession, path: str | None, config: Config, protocol: Protocol, timed: bool = False
+    ) -> None:
         self.train, held_out, self.columns = split(spark, path, config, protocol, timed)
         self.protocol, self.held_out, columns = protocol, held_out.counts["kept"], self.train.columns
         self.test = Snapshot.of(held_out.frame, lasting=False).frame

@@ -47,7 +47,8 @@ def rearranged(
     if extra is None:
         return move(entries), None
     moved = move(entries._replace(support=np.arange(entries.size, dtype=np.int32)))
-    return moved._replace(support=NO_SUPPORT), extra.take(moved.support)
+    support = entries.support[moved.support] if len(entries.support) else NO_SUPPORT
+    return moved._replace(support=support), extra.take(moved.support)
 
 
 class Matrix(ABC):

@@ -174,9 +174,14 @@ class Neighborhood:
         """What is added to each item's score."""
         return self.settings.trend_weight * self.profile.traits[1].popularity
 
-    def _scored(self, users: Codes, items: Codes) -> Cells:
+    def evidence(self, users: Codes, items: Codes) -> tuple[Codes, Floats]:
+        """For each cell, how many neighbors are evidence for it, and their summed evidence."""
         table, raw = self.neighbors.evidence, Centering.none(len(self.neighbors.evidence.rows), len(self.entries.rows))
-        counts, total, _ = weigh_peers(table, table.values, self.worth, *self.oriented(users, items), ALL, raw)
+        members, others = self.oriented(users, items)
+        return weigh_peers(table, table.values, self.worth, members, others, ALL, raw)[:2]
+
+    def _scored(self, users: Codes, items: Codes) -> Cells:
+        counts, total = self.evidence(users, items)
         score = self.gain(users, items) * total + self.trend[items]
         cold, falls_back = (total == 0) | (score <= 0), self.settings.cold_start_strategy is ColdStartStrategy.FALLBACK
         source = np.where(cold, np.int8(Source.POPULAR if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))

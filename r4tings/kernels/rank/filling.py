@@ -15,6 +15,22 @@ def fill(found: Sparse, seen: Sparse, popular: Codes, width: int, keep: int) -> 
     return cells[0, :size], cells[1, :size]
 
 
+def shared_entries(matrix: Sparse, other: Sparse, width: int) -> Mask:
+    """Which entries of `matrix` are also in `other`, which has every row."""
+    shared = np.empty(matrix.size, bool)
+    _shared(matrix, other, np.zeros(width, bool), shared)
+    return shared
+
+
+@kernel
+def _shared(matrix: Sparse, other: Sparse, taken: Mask, shared: Mask) -> None:
+    for n, row in enumerate(matrix.rows):
+        _mark(other, row, taken, True)
+        for at in span(matrix.indptr, n):
+            shared[at] = taken[matrix.columns[at]]
+        _mark(other, row, taken, False)
+
+
 @helper
 def _mark(matrix: Sparse, row: int, taken: Mask, value: bool) -> None:
     for at in span(matrix.indptr, row):

@@ -6,21 +6,22 @@ import numpy as np
 
 from r4tings.choices import ColdStartStrategy
 from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes, settle
-from r4tings.kernels.core.sparse import Sparse, from_cells
+from r4tings.kernels.core.sparse import Sparse, from_cells, stack
 from r4tings.kernels.core.top_k import ALL, best
 from r4tings.kernels.core.top_products import Bonus, Candidates, Factors, reach, top_products
 from r4tings.kernels.predict.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.predict.profile import Profile
 from r4tings.kernels.predict.settings import Settings
-from r4tings.kernels.rank.filling import fill
+from r4tings.kernels.rank.filling import fill, shared_entries
 
 _CELLS_AT_A_TIME = 2_000_000
+_ROWS_WORTH_NARROWING = 1000
 _LAST = -1e100
 """A popular filler scores this over its share of all votes, until the lists are final."""
 
 
-def unrated(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -> Iterator[Cells]:
-    """Every unrated cell of these rows that has enough peers and an allowed candidate."""
+def unrated(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, seen: Sparse) -> Iterator[Cells]:
+    """Every cell of these rows that is not `seen`, and has enough peers and an allowed candidate."""
     table, ratings = (
         matrix._replace(values=np.ones(matrix.size)) for matrix in (neighborhood.neighbors.peers, neighborhood.ratings)
     )
@@ -28,25 +29,54 @@ def unrated(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask) -
     right = Candidates.of(others, len(table.rows))
     factors = Factors(np.ones(len(left.rows)), np.zeros(len(allowed)), allowed * 1.0, 1.0)
     for chunk in _chunks(left, right, rows):
-        counted = top_products(left, right, neighborhood.seen(axis), chunk, factors, ALL)
+        counted = top_products(left, right, seen, chunk, factors, ALL)
         cells = _predict(neighborhood, axis, counted.filter(counted.values >= neighborhood.settings.min_neighbors))
         yield cells.take(cells.source == Source.NEIGHBORS)
 
 
-def recommend(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Cells:
-    """The best `top` allowed candidates of each row, best first. `rows` must ascend."""
+def recommend(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, seen: Sparse) -> Cells:
+    """The best `top` allowed candidates of each row that are not `seen`, best first. `rows` must ascend."""
     settings = neighborhood.settings
     if neighborhood.by_evidence:
-        parts = list(_by_evidence(neighborhood, axis, rows, allowed, top))
+        parts = list(_by_evidence(neighborhood, axis, rows, allowed, top, seen))
     else:
         parts = [
             cut(weighted(cells, neighborhood.profile, neighborhood.settings), axis, top)
-            for cells in unrated(neighborhood, axis, rows, allowed)
+            for cells in unrated(neighborhood, axis, rows, allowed, seen)
         ]
     cells = Cells.join(parts) if len(parts) > 1 else parts[0]
     if settings.cold_start_strategy is not ColdStartStrategy.FALLBACK or len(cells.score) == top * len(rows):
         return cells
-    return _filled(neighborhood, axis, rows, allowed, top, cells)
+    return _filled(neighborhood, axis, rows, allowed, top, seen, cells)
+
+
+def rank_named(neighborhood: Neighborhood, axis: int, named: Sparse, top: int, seen: Sparse) -> Cells:
+    """What `recommend` would give each row, if it were allowed only the row's own entries of `named`."""
+    settings, profile = neighborhood.settings, neighborhood.profile
+    named = named.filter(~shared_entries(named, seen, len(profile.traits[1 - axis].popularity)))
+    rows, falls_back = named.entry_rows(), settings.cold_start_strategy is ColdStartStrategy.FALLBACK
+    users, items = (named.columns, rows) if axis else (rows, named.columns)
+    if neighborhood.by_evidence:
+        total, trend = neighborhood.evidence(users, items)[1], neighborhood.trend[items]
+        scores: Floats = neighborhood.gain(users, items) * total + trend
+        alone = (total == 0) & (trend > 0) & (falls_back and axis == 0)
+        scored = alone | (scores > trend if axis else (total != 0) & (scores > 0))
+    if not neighborhood.by_evidence or settings.cold_start_strategy is ColdStartStrategy.DROP:
+        predicted = weighted(neighborhood.predict(users, items), profile, settings)
+        warm = predicted.source == Source.NEIGHBORS
+        scores, scored, alone = (
+            (scores, scored & warm, alone) if neighborhood.by_evidence else (predicted.score, warm, warm & False)
+        )
+    popularity = settle(profile.traits[1 - axis].popularity)[named.columns]
+    with np.errstate(divide="ignore"):
+        scores = np.where(scored, scores, _LAST / np.minimum(popularity, 1))
+    ranked = named._replace(values=scores, support=codes(alone | ~scored)).filter(
+        scored | (falls_back & (popularity > 0))
+    )
+    chosen = best(ranked, top)
+    cells = _predict(neighborhood, axis, chosen)._replace(score=chosen.values)
+    cells.source[chosen.support == 1] = Source.POPULAR
+    return cells
 
 
 def cut(cells: Cells, axis: int, top: int) -> Cells:
@@ -63,9 +93,15 @@ def ranks(cells: Cells, axis: int) -> tuple[Floats, Codes]:
     return np.where(cells.score <= _LAST, 0.0, cells.score), codes(rank)
 
 
-def _by_evidence(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int) -> Iterator[Cells]:
+def _by_evidence(
+    neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, seen: Sparse
+) -> Iterator[Cells]:
     own, neighbors = axis == neighborhood.axis, neighborhood.neighbors
     left, right = (neighbors.evidence, neighborhood.candidates) if own else (neighborhood.worth, neighbors.candidates)
+    if len(rows) >= _ROWS_WORTH_NARROWING and allowed.mean() < 0.5:
+        # The bounds that end a row's search early are then those of the allowed candidates alone.
+        everyone = neighborhood.worth if own else neighbors.evidence
+        right = Candidates.of(stack([everyone.take(np.flatnonzero(allowed))], len(allowed)), len(right.matrix.rows))
     settings, quality = neighborhood.settings, neighborhood.qualities
     gain = allowed * (neighborhood.profile.item_weights() if settings.idf and axis == 0 else 1.0)
     factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
@@ -74,7 +110,7 @@ def _by_evidence(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Ma
     # A cold cell that is to be dropped must not take a place, so then all are predicted first.
     dropping = settings.cold_start_strategy is ColdStartStrategy.DROP
     for chunk in _chunks(left, right, rows) if dropping else [rows]:
-        scored = top_products(left, right, neighborhood.seen(axis), chunk, factors, ALL if dropping else top, bonus)
+        scored = top_products(left, right, seen, chunk, factors, ALL if dropping else top, bonus)
         cells = _predict(neighborhood, axis, scored)._replace(score=scored.values)
         cells.source[scored.support == 1] = Source.POPULAR
         if axis == 1:
@@ -100,10 +136,11 @@ def _chunks(left: Sparse, right: Candidates, rows: Codes) -> list[Codes]:
     return np.split(rows, np.flatnonzero(np.diff(batch)) + 1)
 
 
-def _filled(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, cells: Cells) -> Cells:
+def _filled(
+    neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, top: int, seen: Sparse, cells: Cells
+) -> Cells:
     counts = settle(neighborhood.profile.traits[1 - axis].popularity)
     candidates = np.flatnonzero(allowed & (counts > 0))
-    seen = neighborhood.seen(axis)
     enough = top + int((seen.indptr[rows + 1] - seen.indptr[rows]).max(initial=0))
     if enough < len(candidates):
         candidates = candidates[counts[candidates] >= np.partition(counts[candidates], -enough)[-enough]]

@@ -110,6 +110,16 @@ def frame_or_path(value: Any) -> Any:
     return value
 
 
+def ids_or_frame(value: Any) -> Any:
+    """A list of ids, a DataFrame, or the path of a parquet file or folder."""
+    try:
+        return frame_or_path(value)
+    except MustBe:
+        if not isinstance(value, Iterable):
+            raise MustBe("a list of ids, a Spark DataFrame or a parquet path") from None
+        return id_list(value)
+
+
 def is_number(value: Any) -> bool:
     """Whether this is a finite real number, of any type but bool."""
     return isinstance(value, numbers.Number) and not isinstance(value, bool | complex) and math.isfinite(value)  # type: ignore[arg-type]

@@ -63,6 +63,11 @@ class HasRatingColumns(Configurable):
     )
     setTimestampCol, getTimestampCol = Setter(timestampCol), Getter(timestampCol)
 
+    timeFormat: Option[str | None] = Option(
+        None, checks.text, "The format of dates that could be read in two ways, such as %d/%m/%Y or dd/MM/yyyy."
+    )
+    setTimeFormat, getTimeFormat = Setter(timeFormat), Getter(timeFormat)
+
     def ratingColumns(self, inherited: Mapping[str, Any]) -> RatingColumns:
         """This stage's own choices, then the inherited ones, then the defaults."""
         names = [field.name for field in fields(RatingColumns)]

@@ -143,6 +143,37 @@ class PredictorParams(HasGroup, HasBiases, HasPreferences, HasBlocks, HasForce):
     blockedItems: Option[IdList] = Option(None, checks.id_list, "These items never are.")
     setBlockedItems, getBlockedItems = ListSetter(blockedItems), Getter(blockedItems)
 
+    allowed: Option[IdList | Source] = Option(
+        None,
+        checks.ids_or_frame,
+        "As allowedItems, but also a DataFrame or parquet path with the item column, of any size.",
+    )
+    setAllowed, getAllowed = Setter(allowed), Getter(allowed)
+
+    blocked: Option[IdList | Source] = Option(None, checks.ids_or_frame, "As blockedItems, likewise.")
+    setBlocked, getBlocked = Setter(blocked), Getter(blocked)
+
+    exclude: Option[Source] = Option(None, checks.frame_or_path, "Pairs of user and item that no list may have.")
+    setExclude, getExclude = Setter(exclude), Getter(exclude)
+
+    candidates: Option[Source] = Option(None, checks.frame_or_path, "Pairs of user and item: lists have only these.")
+    setCandidates, getCandidates = Setter(candidates), Getter(candidates)
+
+    userSegments: Option[Source] = Option(
+        None,
+        checks.frame_or_path,
+        "The user column and one more, such as region. A user's list has items of their segments.",
+    )
+    setUserSegments, getUserSegments = Setter(userSegments), Getter(userSegments)
+
+    itemSegments: Option[Source] = Option(
+        None, checks.frame_or_path, "The item column and one more. An item has a row for each of its segments."
+    )
+    setItemSegments, getItemSegments = Setter(itemSegments), Getter(itemSegments)
+
+    excludeSeen: Option[bool] = Option(True, checks.flag, "Keep what a user already has out of their list.")
+    setExcludeSeen, getExcludeSeen = Setter(excludeSeen), Getter(excludeSeen)
+
     def step(self, columns: RatingColumns) -> Predicting:
         """These Params as a step of a recipe."""
         return Predicting.of(self.allValues())

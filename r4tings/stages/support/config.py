@@ -15,6 +15,8 @@ import tomli_w
 from r4tings.bundled import PRESETS
 from r4tings.errors import R4tingsError, suggestion
 from r4tings.io.options import ReadOptions
+from r4tings.io.secrets import redacted
+from r4tings.io.source import Source
 from r4tings.recipe.steps import RatingColumns
 from r4tings.stages import measures
 from r4tings.stages.cleaner import RatingCleaner
@@ -24,8 +26,9 @@ from r4tings.stages.normalizer import RatingNormalizer
 from r4tings.stages.predictor import NeighborPredictor
 from r4tings.stages.support.chain import Chain
 from r4tings.stages.unified import UnifiedPredictor
+from r4tings.steps.rules import RULES
 
-TABLES = ("input", "cleaner", "normalizer", "clusterer", "measurer", "other_measurer", "predictor")
+TABLES = ("input", "cleaner", "normalizer", "clusterer", "measurer", "other_measurer", "predictor", "rules", "checks")
 _SUFFIX = "SimilarityMeasurer"
 MEASURES: dict[str, type[Measurer]] = {
     re.sub("(?<=.)(?=[A-Z])", "_", name.removesuffix(_SUFFIX)).lower(): kind
@@ -35,10 +38,10 @@ MEASURES: dict[str, type[Measurer]] = {
 }
 _READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _SAID_ONCE = [field.name for field in fields(RatingColumns)]
-_NOT_READ = ("eventWeights", "missing")
+_NOT_READ = ("eventWeights", "missing", "timeFormat")
 """The keys of [input] that are for the stages alone."""
 ID_LISTS = ("ids", "allowedItems", "blockedItems")
-_TOP_N = 10
+TOP_N = 10
 _STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'[^'\n]*'"
 _AS_TYPED = (*ID_LISTS, "labels")
 _ID_LIST = re.compile(
@@ -57,9 +60,14 @@ class Config:
     @staticmethod
     def load(source: str | None = None, edits: Sequence[str] = ()) -> "Config":
         """A TOML file or the name of a preset, by default `default`, with `table.key=value` edits."""
-        config = Config({})
         if not (tables := read_toml(source)):
             raise R4tingsError(f"{source} is empty. Leave --config out for the default job, or start from a preset.")
+        return Config.of(tables, source).with_a_method().edited(dict(map(parse_edit, edits)))
+
+    @staticmethod
+    def of(tables: Mapping[str, Any], source: str | None = "the config") -> "Config":
+        """From tables as TOML gives them."""
+        config = Config({})
         for table, values in tables.items():
             if table == "measure":
                 table, values = "measurer", {"measure": values}
@@ -68,7 +76,7 @@ class Config:
                     f"'{table}' stands outside any table in {source}. Put it under one of [{'], ['.join(TABLES)}]."
                 )
             config = config.edited({f"{table}.{key}": value for key, value in values.items()}, table)
-        return config.edited(dict(map(parse_edit, edits)))
+        return config
 
     def edited(self, values: Mapping[str, Any], *tables_to_add: str) -> "Config":
         """A copy with these `table.key` values. A key that every stage shares goes to [input]."""
@@ -79,8 +87,15 @@ class Config:
             tables.setdefault(name, {})
         for name, value in values.items():
             table, _, key = name.partition(".")
-            tables.setdefault("input" if key in _SAID_ONCE else table, {})[key] = value
+            own = tables.setdefault("input" if key in _SAID_ONCE else table, {})
+            own[key] = {**own.get(key, {}), **value} if key == "options" and isinstance(value, dict) else value
         return Config({name: tables[name] for name in TABLES if name in tables})
+
+    def with_a_method(self) -> "Config":
+        """This config, with the default job's method if it says nothing about one."""
+        if self.tables.keys() - {"input", "cleaner", "rules", "checks"}:
+            return self
+        return Config.of({**read_toml(None), **self.tables})
 
     def without(self, table: str) -> "Config":
         """A copy that lacks a table."""
@@ -101,9 +116,27 @@ class Config:
         return options
 
     @property
+    def reading(self) -> ReadOptions:
+        """How the ratings are read."""
+        return ReadOptions(**self.read_options())
+
+    @property
     def encoding(self) -> str:
         """The encoding of text files."""
-        return ReadOptions(**self.read_options()).encoding
+        return self.reading.encoding
+
+    def source(self, path: str | None, optional: bool = False) -> Any:
+        """The `Source` of the ratings: this path, or the table or format in [input]. If `optional`, it may be None."""
+        reading = self.reading
+        if optional and not (path or reading.table or reading.format):
+            return None
+        return Source(path, reading.table, reading.format, reading.options or {}, reading.where)
+
+    def side_inputs(self) -> list[Source]:
+        """The sources that it names besides the ratings."""
+        predictor, rules = self.tables.get("predictor", {}), self.tables.get("rules", {})
+        named = [predictor.get(key) for key in ("pairs", "histories", "ratings")] + [rules.get(key) for key in RULES]
+        return [Source.of(source) for source in named if source not in (None, "none")]
 
     def chain(self, **columns: Any) -> Chain:
         """The stages, with every key and value checked."""
@@ -121,14 +154,18 @@ class Config:
             stages.append(self._stage("clusterer", NeighborClusterer))
         if "other_measurer" in self.tables:
             measurers.append(self._measurer("other_measurer", group="user" if group == "item" else "item"))
-        predictor = self._stage("predictor", UnifiedPredictor if measurers[1:] else NeighborPredictor, topN=_TOP_N)
+        predictor = self._stage("predictor", UnifiedPredictor if measurers[1:] else NeighborPredictor, topN=TOP_N)
+        for key in self.tables.get("rules", {}).keys() - {*RULES, "excludeSeen"}:
+            raise R4tingsError(f"[rules] has no key '{key}'. {suggestion(key, [*RULES, 'excludeSeen'])}")
+        for key in RULES.keys() & self.tables.get("predictor", {}).keys():
+            raise R4tingsError(f"{key} is a rule. Put it under [rules].")
         if predictor.isSet("pairs"):
             predictor.setTopN(None)
         return Chain.of([*stages, *measurers, predictor])
 
     def toml(self) -> str:
-        """This config as a file."""
-        return tomli_w.dumps(self.tables)
+        """This config as a file, with its passwords hidden."""
+        return tomli_w.dumps(redacted(self.tables))
 
     def _measurer(self, table: str, **defaults: Any) -> Measurer:
         name = str(self.tables.get(table, {}).get("measure", "cosine"))
