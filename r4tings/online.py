@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ class OnlineModel:
         self._profile = profile.padded(len(matrix.columns) + 1)
         self._rows, self._times = matrix.block.entries.padded(len(matrix.block.ids) + 1), times_of(matrix.block)
         padded = [pa.concat_arrays([side, pa.nulls(1, side.type)]) for side in ids]
-        self._neighbors = Neighbors.of([table], padded[self._axis], self._profile.members.ratings, step.settings)
+        self._neighbors = Neighbors.of([table], padded[self._axis], self._profile.members, step.settings)
         self._codes = [{one: code for code, one in enumerate(side.to_pylist())} for side in ids]
         self._selection = Selection.of(step, [side.type for side in ids], ids[1], self._axis, recipe.measurings[0].ids)
         self._offered = np.append(self._selection.mask(1, ids[1]), False)
@@ -191,7 +192,7 @@ class OnlineModel:
 
     def _encode(self, axis: int, given: Iterable[Any]) -> Codes:
         known, given = self._codes[axis], several(given)
-        found = codes([known.get(one, len(known)) for one in given])
+        found = np.fromiter(map(known.get, given, repeat(len(known))), np.int32, len(given))
         for one in {type(given[at]): given[at] for at in np.flatnonzero(found == len(known))}.values():
             common_type(self._decoder.ids[axis].type, pa.scalar(one).type, SIDES[axis])
         return found

@@ -114,7 +114,7 @@ class Fusion:
 
         def cut(axis: int) -> Callable[[Block], Messages]:
             def nearest(block: Block) -> Messages:
-                peers = Neighbors.of([block], ids[axis], profile.traits[axis].ratings, settings).peers
+                peers = Neighbors.of([block], ids[axis], profile.traits[axis], settings).peers
                 return [Message(range(tasks), kinds[axis], best(peers, settings.k))]
 
             return nearest

@@ -85,6 +85,13 @@ class Bonus(NamedTuple):
         order = places[np.argsort(-by_place[places], kind="stable")]
         return Bonus(by_place, np.maximum.accumulate(by_place[::-1])[::-1].copy(), codes(order))
 
+    def among(self, right: Candidates, allowed: Mask) -> "Bonus":
+        """The bonus of the allowed candidates alone. The bounds are still bounds."""
+        if allowed.all():
+            return self
+        kept = allowed.take(right.order)
+        return Bonus(self.by_place * kept, self.bounds, self.alone.compress(kept.take(self.alone)))
+
 
 class _Product(NamedTuple):
     """List n is for row `rows[n]` of `left`: it makes `met[n]` products; `norms[n]` is its largest entry and 2-norm."""

@@ -106,7 +106,11 @@ def _by_evidence(
     gain = allowed * (neighborhood.profile.item_weights() if settings.idf and axis == 0 else 1.0)
     factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
     falls_back = settings.cold_start_strategy is ColdStartStrategy.FALLBACK
-    bonus = Bonus.of(right, neighborhood.trend * allowed, falls_back) if settings.trend_weight and axis == 0 else None
+    bonus = None
+    if settings.trend_weight and axis == 0 and not own and right is neighbors.candidates:
+        bonus = neighbors.trend.among(right, allowed)
+    elif settings.trend_weight and axis == 0:
+        bonus = Bonus.of(right, neighborhood.trend * allowed, falls_back)
     # A cold cell that is to be dropped must not take a place, so then all are predicted first.
     dropping = settings.cold_start_strategy is ColdStartStrategy.DROP
     for chunk in _chunks(left, right, rows) if dropping else [rows]:
