@@ -8,7 +8,7 @@ endif
 JAVA = $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 HAS_JAVA = $(JAVA) -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])'
 
-.PHONY: run test lint compat bench lock java postgres
+.PHONY: run test lint accuracy compat bench lock java postgres
 
 run: .venv/installed java
 	$(BIN)/r4tings run
@@ -22,9 +22,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# A standalone cluster, Hive, PostgreSQL, and clean environments: the wheel, a git URL, Spark 3.5 and Spark Connect.
+# Every method's accuracy on the public data in R4TINGS_DATA.
+accuracy: .venv/installed-dev java
+	$(BIN)/pytest -n 2 --dist worksteal tests/accuracy $(ARGS)
+
+# Whole processes, a standalone cluster, Hive, PostgreSQL, the wheel, a git URL, Spark 3.5 and Spark Connect.
 compat: .venv/installed-dev java postgres
-	$(BIN)/pytest tests/compat/test_cluster.py tests/compat/test_databases.py
+	$(BIN)/pytest tests/compat/test_processes.py tests/compat/test_cluster.py tests/compat/test_databases.py
 	$(BIN)/pytest tests/compat/test_environments.py
 
 bench: .venv/installed-dev java

@@ -35,7 +35,7 @@ def test_killing_the_job_leaves_earlier_output_and_the_next_run_clears_up(spark,
         assert_same_output(output, tmp_path / "before")
         assert len(list(output.glob("_r4tings-*"))) == 1
     run(spark, EXAMPLE_RATINGS, str(output), Config.load())
-    assert sorted(os.listdir(output)) == ["predictions", "similarities", "summary.json"]
+    assert sorted(os.listdir(output)) == ["predictions", "similar_items", "similarities", "summary.json"]
 
 
 def test_the_job_reads_and_writes_any_hadoop_uri_and_keeps_the_users_settings(tmp_path):
