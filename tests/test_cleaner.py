@@ -36,7 +36,7 @@ def test_every_row_dropped_or_merged_is_counted(spark):
         "kept": 2,
     }
     assert by_pair(RatingCleaner().transform(ratings.drop("timestamp")))["a", "x"] == pytest.approx(7 / 3)
-    with pytest.raises(R4tingsError, match="'01/02/2024' could be .* --time-format"):
+    with pytest.raises(R4tingsError, match=r"'01/02/2024' could be .* --time-format"):
         RatingCleaner().transform(ratings.selectExpr("user", "item", "rating", "'01/02/2024' AS timestamp"))
 
 

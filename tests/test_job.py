@@ -1,4 +1,4 @@
-"""The commands, in this process. Separate processes are in test_deployment.py."""
+"""The commands, in this process. Separate processes are in compat/test_processes.py."""
 
 import gzip
 import json
