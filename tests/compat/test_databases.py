@@ -62,7 +62,7 @@ def test_a_partition_of_a_hive_table_in_and_tables_out(tmp_path, expected):
 @pytest.fixture
 def postgres():
     """The port of a server that has the ratings. PostgreSQL refuses to run as root."""
-    programs = Path(shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))).parent
+    programs = Path(max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=shutil.which("pg_ctl"))).parent
     with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port, how = free.getsockname()[1], {"cwd": folder, "user": "postgres" if os.geteuid() == 0 else None}
