@@ -4,6 +4,7 @@ Pairs of batches compute patches of each member's system, and the member's home 
 """
 
 from collections.abc import Callable, Sequence
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +39,9 @@ def revalued(
     members, width, bounds = vectors.members, vectors.width, vectors.matrix.bounds
     demand = Demand(bounds.row_pairs, 0, values or candidates.size)
     plan = Plan.make(bounds.columns.count, Scope.everyone(len(members)), demand, 1, blocks)
-    count = max(candidates.count, block_count(values or 0, _VALUES_PER_BLOCK))
+    # Given a number of blocks, the table is split further only as memory demands.
+    needed = ceil((values or 0) / _VALUES_PER_BLOCK) if blocks else block_count(values or 0, _VALUES_PER_BLOCK)
+    count = max(candidates.count, needed)
     home = homes(members, count)
 
     def compare(inbox: Inbox) -> Messages:
