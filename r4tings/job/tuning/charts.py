@@ -34,6 +34,8 @@ def chart(
         axes.set(xlabel=x_label, ylabel=y_label, xscale="log" if log_x else "linear")
         if log_x:
             axes.xaxis.set_major_formatter("{x:,.0f}")
+        else:
+            axes.locator_params(axis="x", nbins=6)
         axes.grid(color="#e5e5e5")
         axes.spines[["top", "right"]].set_visible(False)
         figure.legend(axes.lines, list(shown), loc="outside lower left", frameon=False)
