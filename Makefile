@@ -29,6 +29,7 @@ accuracy: .venv/installed-dev java
 # Whole processes, a standalone cluster, Hive, PostgreSQL, the wheel, a git URL, Spark 3.5 and Spark Connect.
 compat: .venv/installed-dev java postgres
 	$(BIN)/pytest tests/compat/test_processes.py tests/compat/test_cluster.py tests/compat/test_databases.py
+	$(BIN)/pytest tests/compat/test_leftovers.py
 	$(BIN)/pytest tests/compat/test_environments.py
 
 bench: .venv/installed-dev java

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark import TaskContext
-from pyspark.ml import Pipeline
 
 from r4tings import (
     CosineSimilarityMeasurer,
@@ -197,25 +196,6 @@ def test_a_derived_table_keeps_its_ratings_however_many_others_are_measured(spar
         measured(ratings.where("user != 'u1'"))
     collect_garbage(spark)
     assert by_pair(NeighborPredictor().transform(table)) == expected
-
-
-def test_many_runs_leave_nothing_behind(spark, ratings):
-    def state():
-        return [table.name for table in spark.catalog.listTables()], sorted(spark.sql("SET").collect())
-
-    stages = [RatingNormalizer(), CosineSimilarityMeasurer(group="item"), NeighborPredictor(topN=1, biasPasses=1)]
-    before, cached = state(), persistent(spark).keys()
-    for _ in range(8):
-        for estimator in Pipeline(stages=stages), NeighborRecommender(stages=stages):
-            held = estimator.fit(ratings).transform(ratings)
-    assert len(persistent(spark).keys() - cached) > 4
-    del held
-    # Only the ratings of the last four tables are kept, for a table that is read back from files.
-    for _ in range(50):
-        collect_garbage(spark)
-        if len(persistent(spark).keys() - cached) <= 4:
-            break
-    assert (len(persistent(spark).keys() - cached), state()) == (4, before)
 
 
 def test_unpersist_frees_a_model_at_once(spark, ratings):
