@@ -17,8 +17,6 @@ _DEFAULTS = {
     "spark.app.name": "r4tings",
     "spark.ui.showConsoleProgress": "false",
     "spark.buffer.size": str(2**20),
-    # Batches that fit the processor's cache cross to Python faster.
-    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**21),
 }
 _LOCAL_DEFAULTS = {
     "spark.driver.host": "127.0.0.1",

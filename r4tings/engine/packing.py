@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_type
 
 from r4tings.engine.block_matrix import BlockMatrix, block_count, stored
 from r4tings.engine.failures import naming_causes
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, Records, shuffle
 from r4tings.engine.snapshot import Snapshot
-from r4tings.engine.workers import Batches
+from r4tings.engine.workers import CACHE_SIZED, UNMEASURED, Batches, batch_bytes
 from r4tings.kernels.core.faults import Faults
 from r4tings.kernels.core.packing import Encoding, assemble, encode, id_type, split
 from r4tings.kernels.core.repeats import Merging, merge_repeats
@@ -51,8 +52,11 @@ def pack(
             yield Message([partition], Kind.PIECE, piece)
         yield Message([partition], Kind.SUMMARY, (size, faults))
 
-    chunks = Snapshot.of(Records.read(selected, read).frame, lasting=False)
-    tallies = Records(chunks.frame).gather(list)
+    # Ids and numbers make small rows. A carried column of text or of arrays may not.
+    small = all(isinstance(field.dataType, T.NumericType) for field in selected.schema.fields[len(cells) :])
+    with batch_bytes(frame.sparkSession, UNMEASURED if small else CACHE_SIZED):
+        chunks = Snapshot.of(Records.read(selected, read).frame, lasting=False)
+        tallies = Records(chunks.frame).gather(list)
     count = blocks or block_count(sum(size for size, _ in tallies))
 
     def deal(inbox: Inbox) -> Messages:

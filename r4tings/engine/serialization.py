@@ -6,6 +6,7 @@ Equal objects give equal bytes, so a task that is run again writes what it wrote
 import hashlib
 import io
 import pickle
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ class Serialized(NamedTuple):
         with np.errstate(over="ignore"):  # a value too large for float32 just stays as it is
             pickler.dump(value)
         return Serialized(buffer.getbuffer())
+
+    @staticmethod
+    def joined(fragments: Sequence[Any]) -> "Serialized":
+        """From its bytes in several buffers."""
+        return Serialized(np.concatenate([np.frombuffer(fragment, np.uint8) for fragment in fragments]).data)
 
     def load(self) -> Any:
         """The object."""

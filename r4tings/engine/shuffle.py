@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cache, reduce
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import ceil
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,13 +23,11 @@ from pyspark.sql import types as T
 
 from r4tings.engine.failures import naming_causes
 from r4tings.engine.serialization import Serialized
-from r4tings.engine.workers import Batches, map_batches
+from r4tings.engine.workers import CACHE_SIZED, Batches, batch_bytes, map_batches
+from r4tings.kernels.core.arrays import codes
 
-_FRAGMENT_BYTES = 100_000
-"""Spark holds a finished Python task's largest row for two seconds, so quick tasks with large rows fill its heap.
-
-At this size, the 10,000 rows that Spark 3.5 puts in a batch also stay under the 1 GiB that it can hold.
-"""
+_FRAGMENT_BYTES = 8_192
+"""At this size, the 10,000 rows that Spark puts in a batch take 80 MB even where nothing limits a batch's bytes."""
 
 _FAN_IN = 8
 _LABELS = ("kind", "sender", "number", "fragment")
@@ -78,7 +76,10 @@ Messages: TypeAlias = Iterable[Message]
 
 
 class Inbox:
-    """All that was sent to one partition. Each kind can be read once, and is freed as it is read."""
+    """All that was sent to one partition. Each kind can be read once, and is freed as it is read.
+
+    Among the `records`, one may stand for a run of a message's fragments, with their bodies joined.
+    """
 
     def __init__(self, partition: int, records: Iterable[tuple[Any, ...]]) -> None:
         self.partition = partition
@@ -92,7 +93,7 @@ class Inbox:
         ordered = (fragments.pop() for _ in range(len(fragments)))
         for _, sent in groupby(ordered, lambda fragment: fragment[0]):
             messages = groupby(sent, lambda fragment: fragment[1])
-            yield [Serialized(b"".join(fragment[3] for fragment in message)) for _, message in messages]
+            yield [Serialized.joined([fragment[3] for fragment in message]) for _, message in messages]
 
     def values(self, kind: Kind) -> Iterator[Any]:
         """The objects in the messages of this kind, in the same order."""
@@ -152,7 +153,8 @@ class Records:
                 lambda inbox: [Message([inbox.partition], Kind.SUMMARY, combine(list(inbox.values(Kind.SUMMARY))))]
             )
             senders = fewer
-        return combine(list(Inbox(0, records.frame.collect()).values(Kind.SUMMARY)))
+        with batch_bytes(self.frame.sparkSession, CACHE_SIZED):
+            return combine(list(Inbox(0, records.frame.collect()).values(Kind.SUMMARY)))
 
 
 def shuffle(sources: Sequence[Records], partitions: int) -> Records:
@@ -177,17 +179,26 @@ def _records(sender: int, messages: Messages) -> Batches:
         starts = np.append(np.arange(0, len(body), _FRAGMENT_BYTES), len(body)).astype(np.int32)
         count = len(starts) - 1
         bodies = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(starts), pa.py_buffer(body)])
-        labels = [[list(to)] * count, [kind] * count, [sender] * count, [number] * count, range(count)]
-        yield pa.record_batch([*map(pa.array, labels, _SENT.types), bodies], schema=_SENT)
+        labels = np.empty((len(_LABELS), count), np.int32)
+        labels[:-1].T[:], labels[-1] = (kind, sender, number), np.arange(count)
+        partitions = pa.ListArray.from_arrays(codes(np.arange(count + 1) * len(to)), np.tile(codes(to), count))
+        yield pa.record_batch([partitions, *labels, bodies], schema=_SENT)
 
 
 def _inboxes(batches: Batches) -> Iterator[Inbox]:
-    def records(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
-        *labels, bodies = batch.columns
-        return zip(*(column.to_pylist() for column in labels), (body.as_buffer() for body in bodies), strict=True)
-
-    for partition, own in groupby((record for batch in batches for record in records(batch)), lambda row: row[0]):
+    for partition, own in groupby((run for batch in batches for run in _runs(batch)), lambda run: run[0]):
         yield Inbox(partition, own)
+
+
+def _runs(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    """A batch's records, with those that follow each other in one message as one."""
+    labels, bodies = np.array([column.to_numpy() for column in batch.columns[:-1]]).T, batch.columns[-1]
+    _, offsets, content = bodies.buffers()
+    width = np.int64 if pa.types.is_large_binary(bodies.type) else np.int32
+    firsts = np.flatnonzero((np.diff(labels, axis=0, prepend=-1) != [0, 0, 0, 0, 1]).any(axis=1))
+    bounds = np.frombuffer(offsets, width)[bodies.offset :][np.append(firsts, len(batch))].tolist()
+    for own, (start, stop) in zip(labels[firsts].tolist(), pairwise(bounds), strict=True):
+        yield *own, content[start:stop]
 
 
 def _array(values: Iterable[Any]) -> str:

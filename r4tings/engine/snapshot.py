@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from r4tings.engine.failures import naming_causes
+from r4tings.engine.workers import CACHE_SIZED, batch_bytes
 
 _LEVEL = StorageLevel.DISK_ONLY
 """Blocks are packed tightly and the operating system caches the files. On the heap they would crowd out the shuffle."""
@@ -42,7 +43,8 @@ class Snapshot:
                 return Snapshot(frame.checkpoint(), name)
             return Snapshot(frame.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY_2), name)
         context = spark.sparkContext
-        rdd = frame._jdf.javaRDD().setName(name).persist(context._getJavaStorageLevel(_LEVEL))
+        with batch_bytes(spark, CACHE_SIZED):
+            rdd = frame._jdf.javaRDD().setName(name).persist(context._getJavaStorageLevel(_LEVEL))
         if lasting and context.getCheckpointDir():
             rdd.checkpoint()
         return Snapshot(_frame(spark, rdd, frame.schema), name, rdd)

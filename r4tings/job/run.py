@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 from r4tings import __version__
 from r4tings.engine.columns import check_frame, column
 from r4tings.engine.failures import naming_causes
+from r4tings.engine.workers import CACHE_SIZED, batch_bytes
 from r4tings.errors import R4tingsError
 from r4tings.io.secrets import redacted
 from r4tings.io.source import Source
@@ -187,7 +188,8 @@ def _write(
     """Write a table. Counts all `rows`, and those with each of these values in the column `tallied`."""
     observation = Observation()
     tallies = [F.count_if(column(tallied) == value).alias(value) for value in values]
-    target.write(name, frame.observe(observation, F.count(F.lit(1)).alias("rows"), *tallies))
+    with batch_bytes(frame.sparkSession, CACHE_SIZED):
+        target.write(name, frame.observe(observation, F.count(F.lit(1)).alias("rows"), *tallies))
     return dict(observation.get)
 
 

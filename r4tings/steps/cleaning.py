@@ -151,8 +151,7 @@ def _capped(matrix: BlockMatrix, step: Cleaning) -> BlockMatrix:
         if block.extra is None:
             return block
         entries, kept = block.entries, np.empty(block.entries.size, bool)
-        place = np.arange(entries.size) - np.repeat(entries.indptr[:-1], entries.lengths)
-        kept[np.lexsort((block.extra[_DRAW].to_numpy(), entries.entry_rows()))] = place < cap
+        kept[np.lexsort((block.extra[_DRAW].to_numpy(), entries.entry_rows()))] = entries.places() < cap
         return Block(block.number, block.ids, *rearranged(entries, block.extra, lambda rows: rows.filter(kept)))
 
     return matrix.changed(sample, reads_extra=True).stored_anew()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r4tings.kernels.core.arrays import Array, Floats, sums_by
+from r4tings.kernels.core.jit import kernel, unsigned
 
 _MOST_EXACT = 4096
 _KEPT_BITS = np.uint64(2**64 - 2**42)
@@ -36,10 +37,22 @@ class Histogram(NamedTuple):
     def percentiles(self, values: Floats) -> Floats:
         """For each value, the share of those counted that are lower, plus half the share that are equal."""
         values, below = _rounded(values) if self.rounded else values, np.append(0, np.cumsum(self.counts))
-        at = np.searchsorted(self.values, values)
-        equal = np.append(self.values, np.nan)[at] == values
-        shares: Floats = (below[at] + equal * np.append(self.counts / 2, 0)[at]) / max(below[-1], 1)
+        steps = np.column_stack([below, below + np.append(self.counts / 2, 0)]) / max(below[-1], 1)
+        shares = np.empty(len(values))
+        _look_up(np.append(self.values, np.inf), steps, np.require(values, np.float64, ["C", "W"]), shares)
         return shares
+
+
+@kernel
+def _look_up(known: Floats, steps: Floats, values: Floats, shares: Floats) -> None:
+    """Find the first of `known` that is not below each value, by a binary search that never branches on the data."""
+    for n, value in enumerate(values):
+        low, length = 0, len(known)
+        while length > 1:
+            half = length >> 1
+            low += half * (known[unsigned(low + half - 1)] < value)
+            length -= half
+        shares[n] = steps[unsigned(low), unsigned(known[unsigned(low)] == value)]
 
 
 def _rounded(values: Floats) -> Floats:

@@ -16,7 +16,7 @@ from r4tings.kernels.core.arrays import Array, Codes, Floats, Mask, codes, compa
 from r4tings.kernels.core.faults import Fault, Faults
 from r4tings.kernels.core.ids import Ids, ascending, hashes, homes, inverse, pool
 from r4tings.kernels.core.matrix import Block, MemoryMatrix, rearranged
-from r4tings.kernels.core.sparse import Sparse, from_cells, stack
+from r4tings.kernels.core.sparse import Sparse, from_cells, looked_up, stack
 
 LARGEST = 1e50
 """The largest size of a value. A measure multiplies sums of squares, which must not overflow."""
@@ -143,7 +143,7 @@ def _coded(column: pa.ChunkedArray, kind: pa.DataType, order_of: Callable[[Ids],
     encoded = pc.dictionary_encode(column).combine_chunks()
     distinct = encoded.dictionary.cast(kind)
     order = order_of(distinct)
-    return distinct.take(order), inverse(order).take(encoded.indices.to_numpy())
+    return distinct.take(order), looked_up(encoded.indices.to_numpy(), inverse(order))
 
 
 def _values(chunk: pa.Table, labels: Sequence[str], faults: Faults) -> Floats:

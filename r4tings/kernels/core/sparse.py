@@ -37,6 +37,10 @@ class Sparse(NamedTuple):
         """The row of each entry."""
         return np.repeat(self.rows, self.lengths)
 
+    def places(self) -> Codes:
+        """Each entry's place in its row, from 0."""
+        return codes(np.arange(self.size) - np.repeat(self.indptr[:-1], self.lengths))
+
     def totals(self, values: Floats) -> Floats:
         """For each row, the sum of these values, one for each entry."""
         totals, used = np.zeros(len(self.rows)), self.lengths > 0
@@ -63,10 +67,7 @@ class Sparse(NamedTuple):
     def recode(self, rows: Codes | None, columns: Codes | None) -> "Sparse":
         """The same entries with their rows or columns looked up in these tables."""
         recoded = self if rows is None else self._replace(rows=rows[self.rows])
-        if columns is not None:
-            recoded = recoded._replace(columns=np.empty(self.size, np.int32))
-            _look_up(self.columns, codes(columns), recoded.columns)
-        return recoded
+        return recoded if columns is None else recoded._replace(columns=looked_up(self.columns, columns))
 
     def column_lengths(self, width: int) -> Offsets:
         """The number of entries in each of the `width` columns. Rows with a negative code are left out."""
@@ -94,6 +95,13 @@ class Sparse(NamedTuple):
     def sort_columns(self, height: int, width: int) -> "Sparse":
         """The same entries with each row in column order. The rows must be `range(height)`."""
         return self if _is_sorted(self) else self.transpose(width).transpose(height)
+
+
+def looked_up(old: Array, table: Array) -> Codes:
+    """`table[old]`, without NumPy's copy of the indices in 64 bits."""
+    new = np.empty(len(old), np.int32)
+    _look_up(codes(old), codes(table), new)
+    return new
 
 
 def from_cells(rows: Array, columns: Array, values: Array, height: int, support: Array = NO_SUPPORT) -> Sparse:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from r4tings.errors import R4tingsError
-from r4tings.kernels.core.arrays import Floats
+from r4tings.kernels.core.arrays import Floats, Mask
 from r4tings.kernels.core.histogram import Histogram
 from r4tings.kernels.core.matrix import SECONDS, AnyMatrix, Block, Matrix
 from r4tings.kernels.core.sparse import Sparse
@@ -95,10 +95,10 @@ class Preference:
         equal = self.low == self.high or not (self.valuing.percentiles or self.low < 0 < self.high)
         return equal and self.valuing.missing is None
 
-    def _disliked(self, values: Floats) -> Floats:
+    def _disliked(self, values: Floats) -> Mask:
         """A negative value is a dislike, unless the whole scale is negative."""
-        disliked: Floats = (values < 0) & (self.high > 0) & (values != self.valuing.missing)
-        return disliked
+        disliked: Mask = values < (0 if self.high > 0 else -np.inf)
+        return disliked if self.valuing.missing is None else disliked & (values != self.valuing.missing)
 
     def _plain(self, values: Floats) -> Floats:
         missing, floor = self.valuing.missing, self.valuing.floor
@@ -106,8 +106,12 @@ class Preference:
             measured = values - self.low if self.low < 0 else values
             return measured if missing is None else np.where(values == missing, 0.0, measured)
         shares = self.histogram.percentiles(values) if self.low < self.high else np.ones(len(values))
-        shares = shares if missing is None else np.where(values == missing, 0.5, shares)
-        return np.where(self._disliked(values), 0.0, floor + (1 - floor) * shares)
+        if missing is not None:
+            shares[values == missing] = 0.5
+        shares *= 1 - floor
+        shares += floor
+        shares[self._disliked(values)] = 0
+        return shares
 
     def _decay(self, times: Floats | None, half_life: float) -> Floats | float:
         """Age is counted from the data's latest time. No times at all means now; one left out is the oldest."""

@@ -40,10 +40,9 @@ class Patch(NamedTuple):
 
 def places(candidates: Sparse, height: int) -> Sparse:
     """For each member, the targets whose system it is in, with its place there as the support."""
-    place = np.arange(1, candidates.size + 1) - np.repeat(candidates.indptr[:-1], candidates.lengths)
     rows = candidates.rows[candidates.lengths > 0]
     own = Sparse(rows, np.arange(len(rows) + 1), rows, np.zeros(len(rows)), np.zeros(len(rows), np.int32))
-    numbered = candidates._replace(values=np.zeros(candidates.size), support=place.astype(np.int32))
+    numbered = candidates._replace(values=np.zeros(candidates.size), support=candidates.places() + 1)
     return stack([own, numbered], height).by_column(height)
 
 
