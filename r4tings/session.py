@@ -25,9 +25,6 @@ _LOCAL_DEFAULTS = {
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     # Blocks are packed tightly already, and cross no network.
     "spark.shuffle.compress": "false",
-    # glibc then lets a worker reuse its large arrays' memory, instead of faulting new pages in for each.
-    "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
-    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(2**29),
 }
 
 

@@ -1,5 +1,7 @@
 """Blocks between tasks."""
 
+import gc
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -9,8 +11,9 @@ from hypothesis import strategies as st
 from r4tings import CosineSimilarityMeasurer
 from r4tings.engine.serialization import Serialized
 from r4tings.engine.shuffle import Kind, Message, Records, shuffle
+from r4tings.engine.workers import UNMEASURED, batch_bytes, map_batches
 from r4tings.kernels.core.faults import Faults
-from r4tings.kernels.core.ids import homes
+from r4tings.kernels.core.ids import homes, lookup
 from r4tings.kernels.core.packing import Encoding, encode, split
 from tests import dense
 from tests.support import frame as frame_of
@@ -32,6 +35,38 @@ def test_integers_survive_narrowing(kind, data):
 def test_floats_survive_narrowing_quietly(odd):
     numbers = np.append(np.full(5000, 3.5), odd)
     np.testing.assert_array_equal(Serialized.of(numbers).load(), numbers, strict=True)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 255, 256, 9000]), st.sampled_from([0, 0.2, 0.6, 1]))
+def test_few_distinct_values_and_many_zeros_keep_every_bit(seed, distinct, zeros):
+    random = np.random.default_rng(seed)
+    numbers = random.choice(np.append(random.normal(size=distinct), [-0.0, np.nan])[-distinct:], 9001)
+    numbers[random.random(9001) < zeros] = 0
+    sent = Serialized.of(numbers)
+    assert sent.load().tobytes() == numbers.tobytes()
+    assert len(sent.body) < 0.6 * numbers.nbytes or (distinct > 255 and zeros < 0.6)
+
+
+@given(st.lists(st.integers(0, 60), max_size=30), st.permutations(range(10, 50)), st.sampled_from([int, str]))
+def test_ids_are_looked_up_whichever_side_is_larger(wanted, known, kind):
+    ids = pa.array(map(kind, known))
+    found = lookup(pa.array(map(kind, wanted), ids.type), ids)
+    assert found.tolist() == [known.index(one) if one in known else -1 for one in wanted]
+
+
+def test_the_users_own_workers_and_settings_are_left_alone(spark):
+    def frozen(batches):
+        list(batches)
+        yield pa.record_batch({"objects": [gc.get_freeze_count()]})
+
+    rows, before = spark.range(2, numPartitions=2), sorted(spark.sql("SET").collect())
+    with batch_bytes(spark, UNMEASURED):
+        ours = map_batches(rows, frozen, pa.schema({"objects": pa.int64()})).collect()
+    assert (
+        min(row[0] for row in ours) > 30_000 > max(row[0] for row in rows.mapInArrow(frozen, "objects long").collect())
+    )
+    assert sorted(spark.sql("SET").collect()) == before
+    assert spark.sparkContext.getLocalProperty("spark.sql.execution.arrow.maxBytesPerBatch") is None
 
 
 @given(st.integers(0, 10**6), st.sampled_from([pa.int64(), pa.string()]), st.booleans())
@@ -60,7 +95,7 @@ def test_a_large_block_crosses_in_small_rows_and_every_partition_runs(spark):
     block = np.random.default_rng(0).random(300_000)
     sent = Records.read(spark.range(2, numPartitions=2), lambda n, _: [Message([0, 9], Kind.PIECE, block + n)])
     delivered = shuffle([sent], 10)
-    assert delivered.frame.selectExpr("max(length(body))").first()[0] <= 100_000
+    assert delivered.frame.selectExpr("max(length(body))").first()[0] <= 8192
 
     def check(inbox):
         found = [np.array_equal(copy, block + n) for n, copy in enumerate(inbox.values(Kind.PIECE))]

@@ -129,13 +129,13 @@ class BlockMatrix(Matrix):
     def send(self, route: Callable[[Block], Messages]) -> Records:
         """The messages that `route` makes of each block."""
         read = self.reader()
-        return self._bundled().map(lambda inbox: (message for block in read(inbox) for message in route(block)))
+        return self.bundled().map(lambda inbox: (message for block in read(inbox) for message in route(block)))
 
     def rows(
         self, decode: Callable[[Block], Batches], schema: pa.Schema | T.StructType, holding: Snapshot | None = None
     ) -> DataFrame:
         """The rows that `decode` makes of each block. Their plan also keeps the snapshot `holding` alive."""
-        read, records = self.reader(), self._bundled()
+        read, records = self.reader(), self.bundled()
         if holding:
             records = Records(records.frame.union(holding.frame.where("false")))
         return records.rows(lambda inbox: (batch for block in read(inbox) for batch in decode(block)), schema)
@@ -200,7 +200,7 @@ class BlockMatrix(Matrix):
             if isinstance(made, BlockMatrix):
                 made.unpersist()
 
-    def _bundled(self) -> Records:
+    def bundled(self) -> Records:
         """The records, several blocks to a task. Starting a task costs as much as a light pass over a block."""
         tasks, records = 2 * ceil(self.count / _BLOCKS_PER_TASK / 2), self.records()
         return Records(records.frame.coalesce(tasks)) if tasks < self.count else records

@@ -1,4 +1,4 @@
-"""Spark's daemon for Python workers, but quicker to start. `spark_session` names it where the same pyspark is installed.
+"""Spark's daemon for Python workers, but quicker to start. `spark_session` uses it if pyspark is installed here.
 
 Spark puts a zip of pyspark first on a worker's path, which holds no bytecode and is compiled afresh by every worker.
 """

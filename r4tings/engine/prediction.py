@@ -185,7 +185,7 @@ class Prediction:
             if timed:
                 dated = zip(rows[Kind.RATINGS], map(times_of, answered[Kind.RATINGS]), strict=True)
                 times = stack([part._replace(values=own) for part, own in dated if own is not None], len(ids)).values
-            neighbors = Neighbors.of(list(read_table(inbox)), members, profile.members, settings)
+            neighbors = Neighbors.of(list(read_table(inbox)), members, profile, settings)
             neighborhood = Neighborhood(neighbors, stacked[Kind.RATINGS], times, profile, settings)
             if lists_for != row_axis:
                 stacked |= {kind: stacked[kind].transpose(len(members)) for kind in PAIR_RULES if kind in stacked}

@@ -12,26 +12,33 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from r4tings.kernels.core.arrays import Array
-from r4tings.kernels.core.narrowing import count_halves
+from r4tings.kernels.core import narrowing
+from r4tings.kernels.core.arrays import Array, offsets
 
 _WORTH_NARROWING = 4096
+_ZEROS_WORTH_DROPPING = 0.25
+_WORD = 8
 
 
 class Serialized(NamedTuple):
     """An object as bytes."""
 
-    body: bytes | memoryview
+    body: memoryview
 
     @staticmethod
     def of(value: Any) -> "Serialized":
-        """Pickle, with each array in the narrowest type that loses nothing: a star rating takes one byte."""
-        buffer = io.BytesIO()
-        pickler = _Pickler(buffer, protocol=5)
+        """Pickle, with each array in the narrowest form that loses nothing: a star rating takes one byte.
+
+        The body is the number of parts, their sizes, and the parts: the pickle, then the buffers of its arrays.
+        """
+        file, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+        pickler = _Pickler(file, protocol=5, buffer_callback=buffers.append)
         pickler.fast = True  # no memo, which would make the bytes depend on which objects are shared
         with np.errstate(over="ignore"):  # a value too large for float32 just stays as it is
             pickler.dump(value)
-        return Serialized(buffer.getbuffer())
+        parts = [file.getbuffer(), *(buffer.raw() for buffer in buffers)]
+        sizes = np.array([len(parts), *map(len, parts)], np.int64)
+        return Serialized.joined([sizes, *(one for part in parts for one in (part, bytes(-len(part) % _WORD)))])
 
     @staticmethod
     def joined(fragments: Sequence[Any]) -> "Serialized":
@@ -39,8 +46,12 @@ class Serialized(NamedTuple):
         return Serialized(np.concatenate([np.frombuffer(fragment, np.uint8) for fragment in fragments]).data)
 
     def load(self) -> Any:
-        """The object."""
-        return pickle.loads(self.body)
+        """The object. Its arrays are not copied, but lie in the body."""
+        words = np.frombuffer(self.body, np.int64)
+        sizes = words[1 : words[0] + 1]
+        starts = offsets(sizes + -sizes % _WORD) + _WORD * (len(sizes) + 1)
+        parts = [self.body[start : start + size] for start, size in zip(starts.tolist(), sizes.tolist(), strict=False)]
+        return pickle.loads(parts[0], buffers=parts[1:])
 
     def fingerprint(self) -> str:
         """A short digest of the bytes."""
@@ -57,9 +68,10 @@ class _Pickler(pickle.Pickler):
         if type(obj) is not np.ndarray or obj.ndim != 1 or obj.size < _WORTH_NARROWING:
             return NotImplemented
         if obj.dtype == np.float64:
-            halves = np.empty(obj.size, np.int8)
-            if count_halves(np.ascontiguousarray(obj), halves):
-                return np.multiply, (halves, 0.5)
+            if coded := narrowing.as_codes(obj):
+                return narrowing.from_codes, coded
+            if np.mean(obj[:: obj.size // _WORTH_NARROWING] == 0) > _ZEROS_WORTH_DROPPING:
+                return narrowing.with_zeros, narrowing.without_zeros(obj)
             if all(np.array_equal(part.astype(np.float32), part) for part in (obj[:64], obj)):
                 return np.asarray, (obj.astype(np.float32), obj.dtype)
         elif obj.dtype in (np.int32, np.int64):

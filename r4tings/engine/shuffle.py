@@ -175,7 +175,7 @@ def _sent(frame: DataFrame, task: Callable[[Batches], Batches]) -> Records:
 
 def _records(sender: int, messages: Messages) -> Batches:
     for number, (to, kind, value) in enumerate(messages):
-        body = memoryview((value if isinstance(value, Serialized) else Serialized.of(value)).body)
+        body = (value if isinstance(value, Serialized) else Serialized.of(value)).body
         starts = np.append(np.arange(0, len(body), _FRAGMENT_BYTES), len(body)).astype(np.int32)
         count = len(starts) - 1
         bodies = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(starts), pa.py_buffer(body)])

@@ -9,7 +9,6 @@ from r4tings.engine.rules import Rules, offered, under_known
 from r4tings.engine.shuffle import Inbox, Kind, shuffle
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.arrays import Mask
-from r4tings.kernels.core.ids import lookup
 from r4tings.kernels.rank.similar import similar
 
 _ENTRIES_PER_TASK = 12_000_000
@@ -17,11 +16,7 @@ _ENTRIES_PER_TASK = 12_000_000
 
 def similar_items(table: BlockMatrix, top: int, wanted: Mask, allowed: Mask, rules: Rules) -> DataFrame:
     """`item, similar, similarity, rank` for the `wanted` items, among those that `allowed` and the rules leave in."""
-    items, read, tasks = (
-        table.columns,
-        table.reader(Kind.TABLE),
-        min(table.count, block_count(table.size, _ENTRIES_PER_TASK)),
-    )
+    items, read = table.columns, table.reader()
     lists: dict[Kind, BlockMatrix] = {
         kind: matrix for kind, matrix in rules.matrices.items() if kind in (Kind.ALLOWED, Kind.BLOCKED, Kind.ASKED)
     }
@@ -33,16 +28,17 @@ def similar_items(table: BlockMatrix, top: int, wanted: Mask, allowed: Mask, rul
         mask = allowed & offered(listed, len(items))
         asked = wanted & (listed[Kind.ASKED].lengths > 0) if Kind.ASKED in listed else wanted
         for block in read(inbox):
-            rows = similar(block).recode(lookup(block.ids, items), None)
-            rows = rows.filter(mask[rows.columns] & asked[rows.entry_rows()])
-            ranks = np.arange(1, rows.size + 1) - np.repeat(rows.indptr[:-1], rows.lengths)
-            rows, ranks = rows.filter(ranks <= top), ranks[ranks <= top].astype(np.int32)
-            yield pa.record_batch(
-                [items.take(rows.entry_rows()), items.take(rows.columns), rows.values, ranks], schema=schema
-            )
+            rows = block.numbered(items)
+            rows = rows if asked.all() else rows.take(np.flatnonzero(asked[rows.rows]))
+            rows = similar(rows if mask.all() else rows.filter(mask[rows.columns]), top)
+            columns = [items.take(rows.entry_rows()), items.take(rows.columns), rows.values, rows.places() + 1]
+            yield pa.record_batch(columns, schema=schema)
 
+    if not lists:
+        return table.bundled().rows(rank, schema)
+    tasks = min(table.count, block_count(table.size, _ENTRIES_PER_TASK))
     sources = [
-        table.records().forwarded([[n % tasks] for n in range(table.count)], Kind.TABLE),
+        table.records().forwarded([[n % tasks] for n in range(table.count)], Kind.BLOCK),
         *(matrix.records().forwarded([range(tasks)] * matrix.count, kind) for kind, matrix in lists.items()),
     ]
     return shuffle(sources, tasks).rows(rank, schema)

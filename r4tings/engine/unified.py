@@ -102,6 +102,7 @@ class Fusion:
     def _from_both_sides(self, route: _Route) -> Records:
         """These sums add up over users, so each task takes some users' ratings, and both tables cut to k."""
         by_user, ids, profile = self.sides[1], self.ids, self._blend().profile
+        fitted = [side.profile for side in self.sides]
         ratings, settings, selection = by_user.ratings.under(ids[1]), by_user.settings, by_user.selection
         tasks = min(ratings.count, by_user.blocks or block_count(ratings.size, _RATINGS_PER_TASK))
         assert by_user.pairs is not None
@@ -114,7 +115,7 @@ class Fusion:
 
         def cut(axis: int) -> Callable[[Block], Messages]:
             def nearest(block: Block) -> Messages:
-                peers = Neighbors.of([block], ids[axis], profile.traits[axis], settings).peers
+                peers = Neighbors.of([block], ids[axis], fitted[axis], settings).peers
                 return [Message(range(tasks), kinds[axis], best(peers, settings.k))]
 
             return nearest

@@ -49,7 +49,6 @@ def map_batches(frame: DataFrame, work: Callable[[Batches], Batches], schema: pa
     environment = frame.sparkSession.sparkContext.environment if hasattr(frame, "_jdf") else {}
     with _CHOOSING_POOL:
         environment[_OWN_POOL] = "1"
-        environment.update(dict(x.split("=") for x in os.environ.get("XENV", "").split()))
         try:
             return frame.mapInArrow(task, schema if isinstance(schema, T.StructType) else from_arrow_schema(schema))
         finally:

@@ -51,7 +51,8 @@ def enforce(figures: Mapping[str, Any], bounds: Mapping[str, float]) -> None:
 
 def spread(lists: DataFrame, items: int) -> dict[str, float]:
     """The share of the catalog that is in some list, and the share of all places that its top 1% of items take."""
-    counts = np.sort([row[1] for row in lists.groupBy(column(lists.columns[1])).count().collect()])[::-1]
+    by_item = lists.groupBy(column(lists.columns[1]).alias("item")).count()
+    counts = np.sort(by_item.agg(F.collect_list("count")).collect()[0][0])[::-1]
     taken = counts[: ceil(_TOP_SHARE * items)].sum() / max(counts.sum(), 1)
     return {"catalog_coverage": len(counts) / items, "concentration": float(taken)}
 

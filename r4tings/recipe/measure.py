@@ -119,8 +119,8 @@ class Comparing(Measuring):
         shared = {name: getattr(within, name) for name in ("group", "rating_col", "output_col", "num_blocks", "force")}
         return Comparing(measure=measure, prepare=measure.prepare, **shared | options)
 
-    def search(self) -> Comparison:
-        """The measure with its options, as the kernels run it."""
+    def search(self, weighted: bool = False) -> Comparison:
+        """The measure as the kernels run it. Coordinates count unequally if `weighted`, or by `idf`."""
         shrunk = self.significance or self.shrinkage
         rules = Rules(
             float((1 if self.impute_zero else 2) if self.min_support is None else self.min_support),
@@ -129,7 +129,9 @@ class Comparing(Measuring):
             Rules().min_similarity if self.min_similarity is None else self.min_similarity,
             self.cut_shrinkage if self.max_neighbors and not self.impute_zero and not shrunk else 0.0,
         )
-        return Comparison(self.measure.formula(self.impute_zero, self.idf), rules, self.max_neighbors or ALL)
+        return Comparison(
+            self.measure.formula(self.impute_zero, weighted or self.idf), rules, self.max_neighbors or ALL
+        )
 
     def weights(self, values: Matrix) -> Callable[[Sparse], Floats] | None:
         """With `idf`, what gives each row of a block of `values` its weight: log(members / members who have it)."""

@@ -20,7 +20,7 @@ from r4tings.recipe.measure import COSINE, DOT_PRODUCT, Comparing, Learning
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.steps import Measuring, Regressing
 from r4tings.steps import limits
-from r4tings.steps.searching import compare_columns
+from r4tings.steps.searching import compare_columns, compare_vectors
 
 
 def regress_columns(values: BlockMatrix, scope: Scope, step: Regressing) -> BlockMatrix:
@@ -36,7 +36,7 @@ def regress_columns(values: BlockMatrix, scope: Scope, step: Regressing) -> Bloc
         table = table.filter(table.values > least)
         return table, table.values
 
-    table = _weighed(candidates, values, by_weight, step)
+    table = _weighed(candidates, Vectors.columns_of(values), by_weight, step)
     candidates.unpersist()
     return table
 
@@ -47,34 +47,34 @@ def learn(ratings: PackedRatings[BlockMatrix], scope: Scope, step: Learning) -> 
     lengths = events.bounds.row_lengths
     # Rows weigh n ** -exponent, scaled so that the entries' weights add up to their number.
     scale = float(lengths.counts @ lengths.values / (lengths.counts @ lengths.values ** (1 - step.activity_exponent)))
-    values = events.changed(partial(_weighted, Preference.fit(events, valuing), step.activity_exponent, scale))
+    preference, exponent = Preference.fit(events, valuing), step.activity_exponent
+    values = events.changed(lambda block: Block(block.number, block.ids, preference.entries(block)))
+    vectors = Vectors.columns_of(values, lambda block: scale * np.maximum(block.lengths, 1.0) ** -exponent)
+    vectors = vectors._replace(of_block=partial(_liked, vectors.of_block))
     compared = ratings.compared(step.rating_col) if ratings.columns.rated else step.rating_col
     # The candidates and their similarities do not depend on the penalties, so a search over those shares them.
     key = "candidates", repr(replace(step, reg_param=1.0, dropout=0.0)), ratings.derived.get(compared)
     if key not in events.fitted or step.cluster_col:
-        events.fitted[key] = _candidates(values, ratings, compared, scope, step)
+        events.fitted[key] = _candidates(vectors, ratings, compared, scope, step)
 
     def with_weights(table: Sparse, found: Sequence[Patch]) -> tuple[Sparse, Floats]:
         return table, solve(table, found, ridge, dropout)
 
     ridge, dropout = step.reg_param, step.dropout
-    return _weighed(events.fitted[key], values, with_weights, step)
+    return _weighed(events.fitted[key], vectors, with_weights, step)
 
 
-def _weighted(preference: Preference, exponent: float, scale: float, block: Block) -> Block:
-    """The block's preferences, each times the root of its row's weight. A dislike is no evidence, and is left out."""
-    entries = preference.entries(block)
-    roots = np.sqrt(scale * np.maximum(entries.lengths, 1.0) ** -exponent)
-    values = entries.values * np.repeat(roots, entries.lengths)
-    return Block(block.number, block.ids, entries._replace(values=values).filter(values > 0))
+def _liked(of_block: Callable[[Block], Sparse], block: Block) -> Sparse:
+    """A dislike counts towards its row's weight, but is no evidence."""
+    return of_block(block._replace(entries=block.entries.filter(block.entries.values > 0)))
 
 
 def _candidates(
-    values: BlockMatrix, ratings: PackedRatings[BlockMatrix], compared: str, scope: Scope, step: Learning
+    vectors: Vectors, ratings: PackedRatings[BlockMatrix], compared: str, scope: Scope, step: Learning
 ) -> BlockMatrix:
-    """Each member's nearest by the cosine of `values`. Their similarity is that of the normalized ratings, if any."""
+    """Each member's nearest by the cosine of `vectors`. Their similarity is that of the normalized ratings, if any."""
     nearest = Comparing.plain(COSINE, step, impute_zero=True, max_neighbors=step.max_neighbors)
-    candidates = compare_columns(values, scope, nearest)
+    candidates = compare_vectors(vectors, scope, nearest)
     least = -np.inf if step.min_similarity is None else step.min_similarity + TIE * abs(step.min_similarity)
 
     def ordered(table: Sparse, similarity: Floats) -> Sparse:
@@ -87,10 +87,9 @@ def _candidates(
         step.prepare(ratings.values(compared, step.group.axis)),
         replace(step, min_similarity=None).search(),
     )
-    vectors = Vectors.columns_of(normalized, step.weights(normalized))
     table = revalued(
         candidates,
-        vectors,
+        Vectors.columns_of(normalized, step.weights(normalized)),
         comparison,
         lambda table, found: (ordered(table, first_rows(table, found)), None),
         None,
@@ -102,14 +101,14 @@ def _candidates(
 
 def _weighed(
     candidates: BlockMatrix,
-    values: BlockMatrix,
+    vectors: Vectors,
     finish: Callable[[Sparse, Sequence[Patch]], tuple[Sparse, Floats]],
     step: Measuring,
 ) -> BlockMatrix:
     """The table that `finish` makes from the Gram matrices of each member's candidates."""
-    size = min(step.max_neighbors or len(values.columns), len(values.columns))
+    size = min(step.max_neighbors or len(vectors.members), len(vectors.members))
     products = candidates.size * (size + 3) / 2
     what = f"Regressing on {size} candidates each"
-    limits.check_bytes(8 * products, values.size, what, "Lower maxNeighbors", step.force)
-    comparison = Comparing.plain(DOT_PRODUCT, step, min_support=0).search()
-    return revalued(candidates, Vectors.columns_of(values), comparison, finish, products, step.num_blocks)
+    limits.check_bytes(8 * products, vectors.matrix.size, what, "Lower maxNeighbors", step.force)
+    comparison = Comparing.plain(DOT_PRODUCT, step, min_support=0).search(weighted=bool(vectors.weights))
+    return revalued(candidates, vectors, comparison, finish, products, step.num_blocks)

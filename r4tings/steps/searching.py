@@ -46,11 +46,16 @@ def run_search(
 
 def compare_columns(values: BlockMatrix, scope: Scope, step: Comparing) -> BlockMatrix:
     """The table of a measure of sums, for the columns of `values`."""
-    prepared, bounds = step.prepare(values), values.bounds
+    prepared = step.prepare(values)
     if prepared.blank:
         raise R4tingsError(
             "Centering left nothing to compare, because the ratings are all the same within each group. For such "
             "data, leave the normalizer out and use cosine or Jaccard with imputeZero."
         )
-    vectors = Vectors.columns_of(prepared, step.weights(prepared))
-    return run_search(vectors, step.search(), np.maximum(bounds.columns.count, 1), bounds.row_pairs, scope, step)
+    return compare_vectors(Vectors.columns_of(prepared, step.weights(prepared)), scope, step)
+
+
+def compare_vectors(vectors: Vectors, scope: Scope, step: Comparing) -> BlockMatrix:
+    """The table of a measure of sums, for the columns of a matrix that are ready to be compared."""
+    search, bounds = step.search(weighted=bool(vectors.weights)), vectors.matrix.bounds
+    return run_search(vectors, search, np.maximum(bounds.columns.count, 1), bounds.row_pairs, scope, step)

@@ -17,6 +17,7 @@ Ids: TypeAlias = Any
 SIDES = ("user", "item")
 """What the ids of each axis are called."""
 
+_FEW = 4
 _TYPE_NAMES = {"int8": "tinyint", "int16": "smallint", "int32": "int", "int64": "bigint"}
 
 
@@ -78,8 +79,15 @@ def extended(known: Ids, more: Ids, what: str) -> Ids:
 
 def lookup(wanted: Ids, known: Ids) -> Codes:
     """The code of each wanted id, which may repeat; -1 if it is not known."""
-    found = pc.index_in(wanted.cast(known.type), value_set=known)
-    return codes(found.fill_null(-1).to_numpy())
+    wanted = wanted.cast(known.type)
+    if len(wanted) * _FEW < len(known):  # it is building a hash table that takes the time, so the few go into it
+        present = np.flatnonzero(among(known, wanted))
+        return codes(np.append(present, -1)[_positions(wanted, known.take(present))])
+    return _positions(wanted, known)
+
+
+def _positions(wanted: Ids, known: Ids) -> Codes:
+    return codes(pc.index_in(wanted, value_set=known).fill_null(-1).to_numpy())
 
 
 def hashes(ids: Ids) -> Array:

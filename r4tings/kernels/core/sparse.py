@@ -140,6 +140,13 @@ def _blank(rows: Array, lengths: Array, supported: bool) -> Sparse:
 
 
 @helper
+def mark(matrix: Sparse, row: int, marks: Mask, value: bool) -> None:
+    """For kernels: set `marks` to `value` at the columns of one row."""
+    for at in span(matrix.indptr, row):
+        marks[unsigned(matrix.columns[at])] = value
+
+
+@helper
 def _put(source: Sparse, at: int, column: int, target: Sparse, to: int) -> None:
     target.columns[to] = column
     target.values[to] = source.values[at]

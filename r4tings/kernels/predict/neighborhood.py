@@ -9,9 +9,9 @@ import numpy as np
 
 from r4tings.choices import ColdStartStrategy, RankBy, WeightedAverage
 from r4tings.kernels.core.arrays import Array, Codes, Floats, codes, sums_by
+from r4tings.kernels.core.candidates import Candidates, shares_of
 from r4tings.kernels.core.sparse import Sparse, from_cells
 from r4tings.kernels.core.top_k import ALL, best
-from r4tings.kernels.core.top_products import Candidates
 from r4tings.kernels.predict.neighbors import Neighbors
 from r4tings.kernels.predict.peers import Centering, Listed, list_peers, weigh_peers
 from r4tings.kernels.predict.profile import MemberProfile, Profile
@@ -55,7 +55,7 @@ def conclude(
     users: Codes, items: Codes, estimate: Floats, counts: Codes, profile: Profile, settings: Settings
 ) -> Cells:
     """Apply the cold-start rule, where an estimate is NaN, and clipping."""
-    cold, falls_back = np.isnan(estimate), settings.cold_start_strategy is ColdStartStrategy.FALLBACK
+    cold, falls_back = np.isnan(estimate), settings.falls_back
     if falls_back:
         estimate = np.where(cold, profile.baseline(users, items), estimate)
     source = np.where(cold, np.int8(Source.FALLBACK if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))
@@ -108,7 +108,8 @@ class Neighborhood:
     @cached_property
     def candidates(self) -> Candidates:
         """The other axis as candidates, for the members' lists."""
-        return Candidates.of(self.worth, len(self.profile.traits[self.axis].ratings))
+        shares = shares_of(self.neighbors.evidence, len(self._fitted.members.ratings))
+        return Candidates.of(self.worth, shares, None if self.axis else self.trend, self.settings.falls_back)
 
     def seen(self, axis: int) -> Sparse:
         """The entries, with a row for every code of `axis`."""
@@ -180,10 +181,14 @@ class Neighborhood:
         members, others = self.oriented(users, items)
         return weigh_peers(table, table.values, self.worth, members, others, ALL, raw)[:2]
 
+    def score(self, users: Codes, items: Codes, evidence: Floats) -> Floats:
+        """The ranking score of cells with this summed evidence."""
+        return self.gain(users, items) * evidence + self.trend[items]
+
     def _scored(self, users: Codes, items: Codes) -> Cells:
         counts, total = self.evidence(users, items)
-        score = self.gain(users, items) * total + self.trend[items]
-        cold, falls_back = (total == 0) | (score <= 0), self.settings.cold_start_strategy is ColdStartStrategy.FALLBACK
+        score = self.score(users, items, total)
+        cold, falls_back = (total == 0) | (score <= 0), self.settings.falls_back
         source = np.where(cold, np.int8(Source.POPULAR if falls_back else Source.NONE), np.int8(Source.NEIGHBORS))
         score = np.maximum(score, 0) if falls_back else np.where(cold, np.nan, score)
         return Cells(users, items, score, counts, source, score)

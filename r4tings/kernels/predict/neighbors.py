@@ -6,29 +6,28 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from r4tings.choices import ColdStartStrategy
 from r4tings.kernels.core.arrays import TIE, Floats, codes
+from r4tings.kernels.core.candidates import Candidates
 from r4tings.kernels.core.ids import Ids, lookup
 from r4tings.kernels.core.matrix import Block, rearranged
 from r4tings.kernels.core.packing import numbers
 from r4tings.kernels.core.sparse import NO_SUPPORT, Sparse, stack
 from r4tings.kernels.core.top_k import best
-from r4tings.kernels.core.top_products import Bonus, Candidates
-from r4tings.kernels.predict.profile import Traits
+from r4tings.kernels.predict.profile import MemberProfile
 from r4tings.kernels.predict.settings import Settings
 
 
 class Neighbors:
     """`table` has a row for every member, with its neighbors most similar first.
 
-    `learned` is None, or a learned weight for each entry. `traits` are the members'.
+    `learned` is None, or a learned weight for each entry.
     """
 
-    def __init__(self, table: Sparse, learned: Floats | None, traits: Traits, settings: Settings) -> None:
-        self._table, self.learned, self._traits, self._settings = table, learned, traits, settings
+    def __init__(self, table: Sparse, learned: Floats | None, fitted: MemberProfile, settings: Settings) -> None:
+        self._table, self.learned, self._fitted, self._settings = table, learned, fitted, settings
 
     @staticmethod
-    def of(blocks: Sequence[Block], members: Ids, traits: Traits, settings: Settings) -> "Neighbors":
+    def of(blocks: Sequence[Block], members: Ids, fitted: MemberProfile, settings: Settings) -> "Neighbors":
         """From blocks of a table whose columns are the codes of `members`. The other members get no neighbors."""
         rows = [lookup(block.ids, members) for block in blocks]
         parts = [block.entries.recode(own, None) for block, own in zip(blocks, rows, strict=True)]
@@ -38,7 +37,7 @@ class Neighbors:
             filled = (part for part, block in zip(parts, blocks, strict=True) if block.extra is not None)
             valued = [part._replace(values=np.array(own)) for part, own in zip(filled, weights, strict=True)]
             learned = stack(valued, len(members)).values
-        return Neighbors(stack(parts, len(members)), learned, traits, settings)
+        return Neighbors(stack(parts, len(members)), learned, fitted, settings)
 
     @cached_property
     def peers(self) -> Sparse:
@@ -60,7 +59,7 @@ class Neighbors:
     @cached_property
     def evidence(self) -> Sparse:
         """`witnesses`, each worth its learned weight, or else its similarity times the trust in it."""
-        rows, counts = self.witnesses, np.maximum(self._traits.ratings, 1)
+        rows, counts = self.witnesses, np.maximum(self._fitted.members.ratings, 1)
         if self.learned is not None:
             return rows._replace(values=self.learned, support=NO_SUPPORT)
         trust = np.repeat((counts / counts.max()) ** self._settings.trust_exponent, rows.lengths)
@@ -74,13 +73,9 @@ class Neighbors:
     @cached_property
     def candidates(self) -> Candidates:
         """The members as candidates, for the lists of the other axis."""
-        return Candidates.of(self.evidence, len(self._traits.ratings))
-
-    @cached_property
-    def trend(self) -> Bonus:
-        """What popularity adds to the scores of those candidates."""
-        falls_back = self._settings.cold_start_strategy is ColdStartStrategy.FALLBACK
-        return Bonus.of(self.candidates, self._settings.trend_weight * self._traits.popularity, falls_back)
+        fitted, settings = self._fitted, self._settings
+        trend = None if fitted.row_axis else settings.trend_weight * fitted.members.popularity
+        return Candidates.of(self.evidence, fitted.members.ratings / max(fitted.rows, 1), trend, settings.falls_back)
 
 
 def extra_columns(names: Sequence[str], similarity: str, learned: bool) -> dict[str, str]:

@@ -75,6 +75,7 @@ class MemberProfile:
     preference: Preference
     votes: float
     row_axis: int
+    rows: int
     population: int
 
     @staticmethod
@@ -93,8 +94,9 @@ class MemberProfile:
                 votes = matrix.fold(visit, lambda parts: np.sum(parts, axis=0))
             total = float(votes.sum()) or 1.0
             members = Traits.of(stats, biases.columns, votes / total)
-            users, _ = by_axis(matrix.row_axis, matrix.bounds.rows, len(matrix.columns))
-            matrix.fitted[fitting] = MemberProfile(fitting, members, biases, preference, total, matrix.row_axis, users)
+            axis, rows = matrix.row_axis, matrix.bounds.rows
+            users, _ = by_axis(axis, rows, len(matrix.columns))
+            matrix.fitted[fitting] = MemberProfile(fitting, members, biases, preference, total, axis, rows, users)
         profile: MemberProfile = matrix.fitted[fitting]
         return profile
 

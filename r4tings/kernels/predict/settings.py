@@ -24,6 +24,11 @@ class Settings:
     trust_exponent: float = 0.25
     trend_weight: float = 0.0
 
+    @property
+    def falls_back(self) -> bool:
+        """Whether a cold cell gets the bias estimate, and a short list the popular candidates."""
+        return self.cold_start_strategy is ColdStartStrategy.FALLBACK
+
     def __post_init__(self) -> None:
         if self.min_neighbors > self.k:
             raise R4tingsError(

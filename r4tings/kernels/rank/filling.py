@@ -3,8 +3,8 @@
 import numpy as np
 
 from r4tings.kernels.core.arrays import Codes, Mask
-from r4tings.kernels.core.jit import helper, kernel, span
-from r4tings.kernels.core.sparse import Sparse
+from r4tings.kernels.core.jit import kernel, span
+from r4tings.kernels.core.sparse import Sparse, mark
 
 
 def fill(found: Sparse, seen: Sparse, popular: Codes, width: int, keep: int) -> tuple[Codes, Codes]:
@@ -25,16 +25,10 @@ def shared_entries(matrix: Sparse, other: Sparse, width: int) -> Mask:
 @kernel
 def _shared(matrix: Sparse, other: Sparse, taken: Mask, shared: Mask) -> None:
     for n, row in enumerate(matrix.rows):
-        _mark(other, row, taken, True)
+        mark(other, row, taken, True)
         for at in span(matrix.indptr, n):
             shared[at] = taken[matrix.columns[at]]
-        _mark(other, row, taken, False)
-
-
-@helper
-def _mark(matrix: Sparse, row: int, taken: Mask, value: bool) -> None:
-    for at in span(matrix.indptr, row):
-        taken[matrix.columns[at]] = value
+        mark(other, row, taken, False)
 
 
 @kernel
@@ -44,14 +38,14 @@ def _fill(found: Sparse, seen: Sparse, popular: Codes, keep: int, taken: Mask, c
         stop = size + keep - (found.indptr[n + 1] - found.indptr[n])
         if size == stop:
             continue
-        _mark(found, n, taken, True)
-        _mark(seen, row, taken, True)
+        mark(found, n, taken, True)
+        mark(seen, row, taken, True)
         for candidate in popular:
             if not taken[candidate]:
                 cells[0, size], cells[1, size] = row, candidate
                 size += 1
                 if size == stop:
                     break
-        _mark(found, n, taken, False)
-        _mark(seen, row, taken, False)
+        mark(found, n, taken, False)
+        mark(seen, row, taken, False)
     return size

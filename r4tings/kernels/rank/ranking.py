@@ -6,9 +6,10 @@ import numpy as np
 
 from r4tings.choices import ColdStartStrategy
 from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes, settle
-from r4tings.kernels.core.sparse import Sparse, from_cells, stack
+from r4tings.kernels.core.candidates import Candidates, shares_of
+from r4tings.kernels.core.sparse import Sparse, from_cells
 from r4tings.kernels.core.top_k import ALL, best
-from r4tings.kernels.core.top_products import Bonus, Candidates, Factors, reach, top_products
+from r4tings.kernels.core.top_products import Factors, reach, top_products
 from r4tings.kernels.predict.neighborhood import Cells, Neighborhood, Source
 from r4tings.kernels.predict.profile import Profile
 from r4tings.kernels.predict.settings import Settings
@@ -26,7 +27,7 @@ def unrated(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask, s
         matrix._replace(values=np.ones(matrix.size)) for matrix in (neighborhood.neighbors.peers, neighborhood.ratings)
     )
     left, others = (table, ratings) if axis == neighborhood.axis else (ratings, table)
-    right = Candidates.of(others, len(table.rows))
+    right = Candidates.of(others, shares_of(left, len(table.rows)))
     factors = Factors(np.ones(len(left.rows)), np.zeros(len(allowed)), allowed * 1.0, 1.0)
     for chunk in _chunks(left, right, rows):
         counted = top_products(left, right, seen, chunk, factors, ALL)
@@ -45,7 +46,7 @@ def recommend(neighborhood: Neighborhood, axis: int, rows: Codes, allowed: Mask,
             for cells in unrated(neighborhood, axis, rows, allowed, seen)
         ]
     cells = Cells.join(parts) if len(parts) > 1 else parts[0]
-    if settings.cold_start_strategy is not ColdStartStrategy.FALLBACK or len(cells.score) == top * len(rows):
+    if not settings.falls_back or len(cells.score) == top * len(rows):
         return cells
     return _filled(neighborhood, axis, rows, allowed, top, seen, cells)
 
@@ -54,11 +55,11 @@ def rank_named(neighborhood: Neighborhood, axis: int, named: Sparse, top: int, s
     """What `recommend` would give each row, if it were allowed only the row's own entries of `named`."""
     settings, profile = neighborhood.settings, neighborhood.profile
     named = named.filter(~shared_entries(named, seen, len(profile.traits[1 - axis].popularity)))
-    rows, falls_back = named.entry_rows(), settings.cold_start_strategy is ColdStartStrategy.FALLBACK
+    rows, falls_back = named.entry_rows(), settings.falls_back
     users, items = (named.columns, rows) if axis else (rows, named.columns)
     if neighborhood.by_evidence:
         total, trend = neighborhood.evidence(users, items)[1], neighborhood.trend[items]
-        scores: Floats = neighborhood.gain(users, items) * total + trend
+        scores = neighborhood.score(users, items, total)
         alone = (total == 0) & (trend > 0) & (falls_back and axis == 0)
         scored = alone | (scores > trend if axis else (total != 0) & (scores > 0))
     if not neighborhood.by_evidence or settings.cold_start_strategy is ColdStartStrategy.DROP:
@@ -98,23 +99,14 @@ def _by_evidence(
 ) -> Iterator[Cells]:
     own, neighbors = axis == neighborhood.axis, neighborhood.neighbors
     left, right = (neighbors.evidence, neighborhood.candidates) if own else (neighborhood.worth, neighbors.candidates)
-    if len(rows) >= _ROWS_WORTH_NARROWING and allowed.mean() < 0.5:
-        # The bounds that end a row's search early are then those of the allowed candidates alone.
-        everyone = neighborhood.worth if own else neighbors.evidence
-        right = Candidates.of(stack([everyone.take(np.flatnonzero(allowed))], len(allowed)), len(right.matrix.rows))
+    right = right.among(allowed, narrow=len(rows) >= _ROWS_WORTH_NARROWING)
     settings, quality = neighborhood.settings, neighborhood.qualities
     gain = allowed * (neighborhood.profile.item_weights() if settings.idf and axis == 0 else 1.0)
     factors = Factors(quality[axis], quality[1 - axis], gain, max(gain.max(initial=0), 1e-9))
-    falls_back = settings.cold_start_strategy is ColdStartStrategy.FALLBACK
-    bonus = None
-    if settings.trend_weight and axis == 0 and not own and right is neighbors.candidates:
-        bonus = neighbors.trend.among(right, allowed)
-    elif settings.trend_weight and axis == 0:
-        bonus = Bonus.of(right, neighborhood.trend * allowed, falls_back)
     # A cold cell that is to be dropped must not take a place, so then all are predicted first.
     dropping = settings.cold_start_strategy is ColdStartStrategy.DROP
     for chunk in _chunks(left, right, rows) if dropping else [rows]:
-        scored = top_products(left, right, seen, chunk, factors, ALL if dropping else top, bonus)
+        scored = top_products(left, right, seen, chunk, factors, ALL if dropping else top)
         cells = _predict(neighborhood, axis, scored)._replace(score=scored.values)
         cells.source[scored.support == 1] = Source.POPULAR
         if axis == 1:

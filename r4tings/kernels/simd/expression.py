@@ -135,6 +135,8 @@ def _apply(operation: str, *operands: Operand) -> Value:
             return Value(0.0)
         case ("subtract", ("add", a, b), c) if a == c:
             return Value(b)
+        case ("multiply", ("multiply", "x", "y"), "weight"):  # y and the weight are the same in every lane
+            return Value(("multiply", "x", ("multiply", "y", "weight")))
         case ("abs", ("subtract", 0, a)):
             return abs(Value(a))
         case ("multiply", ("subtract", 0, a), ("subtract", 0, b)):

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
@@ -31,6 +31,13 @@ class Program:
     def digest(self) -> str:
         """A name that only equal programs share."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:12]
+
+
+@cache
+def most_lanes(terms: int) -> int:
+    """The most lanes whose sums of this many terms leave a quarter of the processor's vector registers free."""
+    doubles = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+    return next((lanes for lanes in (32, 16) if lanes * terms <= doubles * 3 // 4), 8)
 
 
 class _ProgramType(types.Dummy):  # type: ignore[misc]

@@ -14,14 +14,14 @@ from r4tings.kernels.core.products import row_sums
 from r4tings.kernels.core.sparse import Sparse, stack
 from r4tings.kernels.core.top_k import TopK, best
 from r4tings.kernels.simd.formula import Formula, Rules
-from r4tings.kernels.simd.intrinsics import ABSENT, Program
+from r4tings.kernels.simd.intrinsics import ABSENT, Program, most_lanes
 from r4tings.kernels.similarity import traversal
 from r4tings.kernels.similarity.traversal import Requests, Scratch, Side
 
 # What each step costs, relative to pulling one rating past a tile. They change speed, never results.
 _PUSH_COST = 2.2
 _CLOSE_COST = 16.0
-_SEGMENT_BITS = 12
+_SEGMENT_BITS = 13
 _RATINGS_PER_SEGMENT = 16
 
 
@@ -135,7 +135,7 @@ class Pairing:
             formula.direct and Program(1, formula.direct.terms, formula.direct.results),
             self.comparison.rules,
         )
-        lanes = 16 if len(formula.terms) <= 3 else 8  # what fits in sixteen 256-bit registers
+        lanes = most_lanes(len(formula.terms))
         head = _worth_pulling(other, first, self.reach[side], lanes)
         if head < len(own.codes) and first[head] < len(other.codes):
             rows = other.ratings.rows

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from r4tings.kernels.core.arrays import Codes, Floats, Offsets
-from r4tings.kernels.core.jit import helper, span, unsigned
+from r4tings.kernels.core.jit import helper, lowest_bit, span, unsigned
 from r4tings.kernels.core.sparse import Sparse
 from r4tings.kernels.core.top_k import TopK, offer
 from r4tings.kernels.simd.formula import Rules
@@ -127,16 +127,16 @@ def pull(
                 if requests is not None:
                     _keep_values(scratch, partner, width)
                     continue
-                lane = 0
-                while reached and lane < count:
-                    if reached & 1 and partner >= first[tile + lane]:
+                reached &= (1 << count) - 1
+                while reached:
+                    lane = lowest_bit(reached)
+                    if partner >= first[tile + lane]:
                         if direct is not None:
                             _settle_doubt(
                                 direct, own, tile + lane, other, partner, lane, width, weights, rules, scratch
                             )
                         _offer_pair(own, tile + lane, other, partner, lane, width, scratch)
-                    reached >>= 1
-                    lane += 1
+                    reached &= reached - 1
             _lay_out(own.ratings, segment * targets + tile, count, width, within, panel, True)
         if requests is not None:
             for lane in range(count):
