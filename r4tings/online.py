@@ -14,16 +14,17 @@ import pyarrow.parquet as pq
 from r4tings.choices import ColdStartStrategy, WeightedAverage
 from r4tings.errors import R4tingsError
 from r4tings.io.model_files import Saved, load_saved
+from r4tings.io.model_rows import packed_ratings, packed_table, servable_recipe
 from r4tings.io.stores import store_at
 from r4tings.kernels.core.arrays import Codes, Floats, Mask, codes
-from r4tings.kernels.core.ids import SIDES, common_type, extended, listed, lookup, pool
-from r4tings.kernels.core.matrix import SECONDS, Block, MemoryMatrix
-from r4tings.kernels.core.packing import in_memory
+from r4tings.kernels.core.ids import SIDES, common_type, listed
+from r4tings.kernels.core.matrix import Block, MemoryMatrix
 from r4tings.kernels.core.sparse import Sparse, stack
 from r4tings.kernels.normalize.preference import times_of
 from r4tings.kernels.predict.explanation import explain, explains_score
 from r4tings.kernels.predict.neighborhood import Neighborhood, Source
-from r4tings.kernels.predict.neighbors import Neighbors, extra_columns, table_block
+from r4tings.kernels.predict.neighbors import Neighbors
+from r4tings.kernels.predict.profile import MemberProfile
 from r4tings.kernels.rank.results import Decoder
 from r4tings.kernels.rank.rules import ListRules
 from r4tings.kernels.rank.similar import similar
@@ -31,12 +32,10 @@ from r4tings.recipe.histories import History, read_history, remeasured, several
 from r4tings.recipe.measure import Learning
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.recipe.recipe import Recipe
-from r4tings.recipe.saved import saved_recipe
 from r4tings.recipe.selection import Selection
-from r4tings.recipe.steps import Measuring, RatingColumns, Regressing
+from r4tings.recipe.steps import Measuring
 
 Result = list[dict[str, Any]]
-_RULE_TABLES = ("allowed", "blocked", "exclude", "candidates", "userSegments", "itemSegments")
 
 
 class _View(NamedTuple):
@@ -61,20 +60,28 @@ class OnlineModel:
     """
 
     def __init__(
-        self, recipe: Recipe, ratings: MemoryMatrix, table: Block, measurer: Mapping[str, Any] | None = None
+        self,
+        recipe: Recipe,
+        ratings: MemoryMatrix,
+        table: Block,
+        measurer: Mapping[str, Any] | None = None,
+        profile: MemberProfile | None = None,
     ) -> None:
-        """`table` has the compared ids of `ratings` as its columns. `measurer` is that stage as it was saved."""
+        """`table` has the compared ids of `ratings` as its columns. `measurer` is that stage as it was saved.
+
+        Given the `profile` of all the ratings, it can answer from just the ratings and rows that a question needs.
+        """
         self._recipe, self._ratings, self._measurer, step = recipe, ratings, measurer, recipe.predicting
         self._table = table
         self._axis, self._settings = recipe.measurings[0].group.axis, step.settings
         matrix, ids = ratings.comparing(self._axis), (ratings.block.ids, ratings.columns)
         packed = PackedRatings(recipe.columns, ratings, timed=ratings.timed)
-        profile = packed.profile(self._axis, step, isinstance(recipe.measurings[0], Learning))
+        profile = profile or packed.profile(self._axis, step, isinstance(recipe.measurings[0], Learning))
         # One more code on each axis stands for any id that the model does not know.
         self._profile = profile.padded(len(matrix.columns) + 1)
         self._rows, self._times = matrix.block.entries.padded(len(matrix.block.ids) + 1), times_of(matrix.block)
         padded = [pa.concat_arrays([side, pa.nulls(1, side.type)]) for side in ids]
-        self._neighbors = Neighbors.of([table], padded[self._axis], self._profile.members, step.settings)
+        self._neighbors = Neighbors.of([table], padded[self._axis], self._profile, step.settings)
         self._codes = [{one: code for code, one in enumerate(side.to_pylist())} for side in ids]
         self._selection = Selection.of(step, [side.type for side in ids], ids[1], self._axis, recipe.measurings[0].ids)
         self._offered = np.append(self._selection.mask(1, ids[1]), False)
@@ -91,19 +98,8 @@ class OnlineModel:
 
     @staticmethod
     def _read(saved: Saved) -> "OnlineModel":
-        with saved.parsing():
-            recipe = saved_recipe(saved.metadata)
-            step, measurer = recipe.measurings[0], saved.metadata["stages"][-2]
-        if len(recipe.measurings) > 1:
-            raise R4tingsError(
-                "OnlineModel cannot serve a UnifiedPredictor. Load it with NeighborModel, or fit one of its groups."
-            )
-        for name, rule in saved.metadata["stages"][-1]["paramMap"].items():
-            if name in _RULE_TABLES and isinstance(rule, str):
-                raise R4tingsError(
-                    f"The model's rule {name} is a table, which OnlineModel does not read. Save the model without it, "
-                    "and give recommend the rule."
-                )
+        recipe = servable_recipe(saved)
+        step, measurer = recipe.measurings[0], saved.metadata["stages"][-2]
         # The bytes are taken first, and quickly. Whatever a save does from then on cannot reach them.
         store, rows = saved.published.store, {}
         contents = {name: {file: store.read(file) for file in files} for name, files in saved.files(1).items()}
@@ -115,13 +111,13 @@ class OnlineModel:
             with saved.reading(name):
                 rows[name] = pa.concat_tables(parts)
         with saved.reading("ratings"):
-            ratings = _packed_ratings(rows["ratings"], recipe.columns)
+            ratings = packed_ratings(rows["ratings"], recipe.columns)
         saved.check_rows("ratings", ratings)
         with saved.reading("similarities"):
-            table = _packed_table(rows["similarities"], step, step.output_col)
+            table = packed_table(rows["similarities"], step, step.output_col)
         saved.check_table("similarities", table, ratings.comparing(step.group.axis))
         if recipe.predicting.similarity_col not in (None, step.output_col):
-            table = _packed_table(rows["similarities"], step, recipe.predicting.similarity_col)
+            table = packed_table(rows["similarities"], step, recipe.predicting.similarity_col)
         return OnlineModel(recipe, ratings, table.under(ratings.comparing(step.group.axis).columns).block, measurer)
 
     def predict(self, user: Any = None, items: Sequence[Any] = (), history: History | None = None) -> Result:
@@ -214,9 +210,7 @@ class OnlineModel:
     def _similar(self) -> tuple[Sparse, list[Any]]:
         """Every item's similar items in order, and the id of each code."""
         items = self._decoder.ids[1]
-        return stack([similar(self._table).recode(lookup(self._table.ids, items), None)], len(items)), list(
-            self._codes[1]
-        )
+        return stack([similar(self._table.numbered(items))], len(items)), list(self._codes[1])
 
     def _wanted(self, axis: int, given: list[Any]) -> Mask:
         if not (self._selection.required[axis] or (axis and len(self._selection.blocked))):
@@ -273,23 +267,6 @@ def _count(n: Any) -> int:
     if isinstance(n, bool) or not isinstance(n, int | float | np.number) or float(n) % 1 or n < 1:
         raise R4tingsError(f"n must be a whole number from 1, not {n!r}.")
     return int(n)
-
-
-def _packed_ratings(rows: pa.Table, columns: RatingColumns) -> MemoryMatrix:
-    """A model's ratings, with their times if it kept them."""
-    values = pa.repeat(1.0, len(rows)) if columns.implicit else rows[columns.ratingCol]
-    table = {"user": rows[columns.userCol], "item": rows[columns.itemCol], "value": values}
-    times = {SECONDS: rows[columns.time]} if rows.num_columns > len(columns.names) else {}
-    return in_memory(pa.table(table | times), columns.labels)
-
-
-def _packed_table(rows: pa.Table, step: Measuring, similarity: str) -> MemoryMatrix:
-    """A similarity table's rows, with the column `similarity` as the values."""
-    extra = extra_columns(rows.column_names, similarity, isinstance(step, Regressing) and similarity == step.output_col)
-    columns = {"lhs": "lhs", "rhs": "rhs", "value": similarity} | extra
-    matrix = in_memory(pa.table({role: rows[name] for role, name in columns.items()}))
-    members = pool([extended(matrix.columns, matrix.block.ids, "lhs and rhs")])[0]
-    return matrix.under(members).changed(lambda block: table_block(block, members))
 
 
 def _result(batches: Iterable[pa.RecordBatch]) -> Result:

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from r4tings import NeighborPredictor, OnlineModel
+from r4tings.io.model_rows import packed_table
 from r4tings.kernels.core.arrays import codes
 from r4tings.kernels.core.packing import in_memory
 from r4tings.kernels.core.sparse import stack
 from r4tings.kernels.similarity.comparison import Members
-from r4tings.online import _packed_table
 from r4tings.recipe.ratings import PackedRatings
 from r4tings.stages.support.chain import Chain
 
@@ -117,7 +117,7 @@ def serve(table, measurer, normalizer=None, similarities=None, **params):
     ratings, rows = (pa.Table.from_pandas(part, preserve_index=False) for part in (table, similarities))
     matrix, step = in_memory(ratings), chain.recipe.measurings[0]
     members = matrix.comparing(step.group.axis).columns
-    return OnlineModel(chain.recipe, matrix, _packed_table(rows, step, "similarity").under(members).block)
+    return OnlineModel(chain.recipe, matrix, packed_table(rows, step, "similarity").under(members).block)
 
 
 def held_out(table):

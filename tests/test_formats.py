@@ -55,5 +55,5 @@ def test_a_jobs_output_and_its_estimator(spark, ratings):
     assert_same_lists(recommender.fit(ratings).recommend(10), expected)
     predictor = recommender.getStages()[-1].setRatings(ratings).setTopN(10)
     assert_same_lists(predictor.transform(spark.read.parquet(str(JOB / "similarities"))), expected)
-    lines = list(explain(spark, str(JOB), Question("u4", "i3")))
+    lines = list(explain(lambda: spark, str(JOB), Question("u4", "i3")))
     assert f"  prediction {by_pair(expected)['u4', 'i3']:.4f}" in lines

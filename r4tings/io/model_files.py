@@ -48,6 +48,11 @@ def write_metadata(
     store.write(f"{folder}/{_METADATA}".lstrip("/"), content.encode() + b"\n")
 
 
+def identity(store: Store, folder: str) -> str:
+    """A digest of the metadata in a folder, which tells a saved model from any other."""
+    return hashlib.sha256(store.read(f"{folder}/{_METADATA}")).hexdigest()
+
+
 def load_saved(store: Store, kind: str, read: Callable[["Saved"], Loaded]) -> Loaded:
     """What `read` makes of the saved object of class `kind`. During a save that is the old one or the new one.
 

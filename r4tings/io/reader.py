@@ -4,20 +4,23 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from r4tings.engine.columns import column
 from r4tings.engine.failures import naming_causes
 from r4tings.errors import R4tingsError
+from r4tings.io.fields import columns_of, decoded
 from r4tings.io.listing import Listing
 from r4tings.io.options import ReadOptions, assign, assign_ids
 from r4tings.io.parquet import read_parquet
 from r4tings.io.sniffing import Layout, sniff, sniff_ids
 from r4tings.io.source import Source
-from r4tings.io.text import read_text, sample_of
+from r4tings.io.text import first_lines, read_text, sample_of
 from r4tings.io.values import by_role
 
 log = logging.getLogger("r4tings")
@@ -73,6 +76,15 @@ def read_id_table(
     return _by_role(spark, source, options, choose, lambda text: sniff_ids(text, roles, other))[0].frame
 
 
+def read_local_id_table(path: str, roles: Mapping[str, str], other: Sequence[str] | None, encoding: str) -> pa.Table:
+    """What `read_id_table` gives for a text file on local disk, without Spark."""
+    content = Path(path).read_bytes()
+    with _blaming(Source(path)):
+        layout = sniff_ids(first_lines(content, encoding), roles, other)
+        columns = columns_of(decoded(content, encoding), layout, _kinds(layout), ReadOptions(encoding=encoding))
+    return pa.table({role: columns[str(n)] for role, n in layout.roles.items()})
+
+
 class _Rows(NamedTuple):
     """A column for each role, and what the source calls it."""
 
@@ -110,11 +122,16 @@ def _of_frame(frame: DataFrame, choose: Choose, options: ReadOptions) -> _Rows:
     return _Rows(by_role(frame, chosen, options), chosen)
 
 
-def _of_text(files: Listing, source: Source, layout: Layout, options: ReadOptions) -> _Rows:
-    kinds = {
+def _kinds(layout: Layout) -> dict[int, str]:
+    """How the column of each role is read."""
+    return {
         n: "id" if role in ("user", "item") else "rating" if role == "rating" else "text"
         for role, n in layout.roles.items()
     }
+
+
+def _of_text(files: Listing, source: Source, layout: Layout, options: ReadOptions) -> _Rows:
+    kinds = _kinds(layout)
     filtered = {n: name for n, name in enumerate(layout.names) if source.mentions(name)}
     cells = {n: name for n, name in enumerate(layout.names) if options.wide and name and n not in kinds}
     others = {n: "number" if layout.is_numeric(n) else "text" for n in filtered} | dict.fromkeys(cells, "rating")

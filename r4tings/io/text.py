@@ -30,8 +30,12 @@ def sample_of(files: Listing, encoding: str) -> str | None:
         start = b"".join(
             row[0] for row in _contents(files, True).select(F.substring("bytes", 1, _SAMPLE_BYTES)).head(1)
         )
-    if start.startswith(b"PAR1"):
-        return None
+    return None if start.startswith(b"PAR1") else first_lines(start, encoding)
+
+
+def first_lines(content: bytes, encoding: str) -> str:
+    """The first lines of a text file that begins with these bytes."""
+    start = content[:_SAMPLE_BYTES]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise R4tingsError("This is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
     if re.match(rb'\s*\[?\s*\{\s*"[^"]+"\s*:', start):

@@ -4,6 +4,7 @@ import signal
 import threading
 from argparse import Namespace
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def run(args: Namespace, flags: Mapping[str, Any]) -> None:
 def explain(args: Namespace, flags: Mapping[str, Any]) -> None:
     """Print the reasons for one user's results, or an item's similar items."""
     question = Question(args.user, args.item, args.items, args.ratings, args.reveal_peers, flags)
-    print("\n".join(explain_output(_session(args, Config({}).edited(flags)), args.output, question)))
+    print("\n".join(explain_output(partial(_session, args, Config({}).edited(flags)), args.output, question)))
 
 
 def evaluate(args: Namespace, flags: Mapping[str, Any]) -> None:
@@ -84,7 +85,7 @@ def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compa
     name, spark = first.source(args.ratings).name, _session(args, first)
     progress = Progress(spark)
     with progress.phase("read and split"):
-        titles = read_titles(spark, args.items, first.encoding)
+        titles = read_titles(lambda: spark, args.items, first.encoding)
         trial = Trial(spark, args.ratings, first, protocol, timed)
     outcome, yardsticks = compare.compare(trial, configs, metric, progress, curves_for_all=evaluating), []
     if evaluating:

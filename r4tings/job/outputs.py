@@ -19,8 +19,10 @@ from r4tings.recipe.recipe import TABLES
 
 PARTS = (*TABLES, "similar_items", "predictions")
 SUMMARY = "summary.json"
+PROFILE = "profile.parquet"
+"""Beside a model: the statistics of its ratings, with which `r4tings explain` needs only a few of them."""
 SUMMARY_START = b'{\n  "r4tings":'
-OUTPUT = Layout(SUMMARY, (*PARTS, "model"), lambda store: store.read(SUMMARY).startswith(SUMMARY_START))
+OUTPUT = Layout(SUMMARY, (*PARTS, "model", PROFILE), lambda store: store.read(SUMMARY).startswith(SUMMARY_START))
 
 
 class Output(ABC):

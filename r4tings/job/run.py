@@ -19,12 +19,14 @@ from r4tings.engine.columns import check_frame, column
 from r4tings.engine.failures import naming_causes
 from r4tings.engine.workers import CACHE_SIZED, batch_bytes
 from r4tings.errors import R4tingsError
+from r4tings.io.model_files import identity
+from r4tings.io.profile_file import profile_bytes
 from r4tings.io.secrets import redacted
 from r4tings.io.source import Source
 from r4tings.io.stores import Store, store_at
 from r4tings.job import checks
 from r4tings.job.dataset import Dataset
-from r4tings.job.outputs import Folder, Output, Tables
+from r4tings.job.outputs import PROFILE, Folder, Output, Tables
 from r4tings.job.progress import Progress
 from r4tings.job.rules import read_rules
 from r4tings.job.updates import updated_model
@@ -123,7 +125,7 @@ def run(
         checks.enforce(summary, bounds)
         if isinstance(target, Folder) and (save_model or model_path):
             with progress.phase("model"):
-                model.saveParts(target.store, f"{target.work}/model")
+                _save(target, model)
         summary |= {"seconds": progress.seconds, "finished": datetime.now(UTC).isoformat(timespec="seconds")}
         target.write_summary(json.dumps(summary, indent=2, ensure_ascii=False, default=str) + "\n")
     log.info(
@@ -191,6 +193,16 @@ def _write(
     with batch_bytes(frame.sparkSession, CACHE_SIZED):
         target.write(name, frame.observe(observation, F.count(F.lit(1)).alias("rows"), *tallies))
     return dict(observation.get)
+
+
+def _save(target: Folder, model: NeighborModel) -> None:
+    """Write the model, and the profile that its predictor has fitted."""
+    model.saveParts(target.store, folder := f"{target.work}/model")
+    chain, ratings, tables = model.packed()
+    table = chain.as_read(tables, ratings)[0]
+    members = ratings.events.comparing(table.axis).columns
+    profile = ratings.profile(table.axis, chain.recipe.predicting, table.on_preferences)
+    target.store.write(f"{target.work}/{PROFILE}", profile_bytes(members, profile, identity(target.store, folder)))
 
 
 def _uri(spark: SparkSession, path: str) -> str:

@@ -6,9 +6,8 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from pyspark.sql import DataFrame
 
-from r4tings.io.titles import titles_of
+from r4tings.io.titles import Titles
 from r4tings.job.tuning.charts import Points, chart
 from r4tings.job.tuning.compare import ERRORS, METRICS, Outcome
 from r4tings.job.tuning.trial import Score, Trial
@@ -36,7 +35,7 @@ def text_table(trial: Trial, scores: Sequence[Score]) -> str:
     return "\n".join([*lines, "", *_notes(trial, scores)])
 
 
-def html_page(title: str, trial: Trial, outcome: Outcome, yardsticks: Sequence[Score], items: DataFrame | None) -> str:
+def html_page(title: str, trial: Trial, outcome: Outcome, yardsticks: Sequence[Score], items: Titles) -> str:
     """The report. Every id, title and name in it is escaped."""
     scores = [*outcome.scores, *yardsticks]
     leaders = sorted(outcome.scores, key=lambda score: (score is not outcome.best, -score.metrics["ndcg"]))
@@ -123,12 +122,12 @@ def _typical_users(block: Block) -> list[Any]:
     return [block.ids[int(place)].as_py() for place in places]
 
 
-def _samples(trial: Trial, outcome: Outcome, items: DataFrame | None) -> dict[Any, list[tuple[str, float, Any]]]:
+def _samples(trial: Trial, outcome: Outcome, items: Titles) -> dict[Any, list[tuple[str, float, Any]]]:
     """For a light, a typical and a heavy user: their top items, each with its score and the reasons for it."""
     model, users = outcome.model, trial.train.ratings.matrix.fold(_typical_users, lambda parts: max(parts, key=len))
     recommended, group = model.recommend(_SAMPLE_ITEMS, users), outcome.config.chain().measurers[0].getGroup()
     parts = model.explain(recommended, "score").collect()
-    titles = titles_of(items, {row[n] for row in parts for n in (1, 3)})
+    titles = items({row[n] for row in parts for n in (1, 3)})
     samples: dict[Any, list[tuple[str, float, Any]]] = {user: [] for user in users}
     for row in sorted(recommended.collect(), key=lambda row: row["rank"]):
         why = reasons([part for part in parts if part[:2] == row[:2]], group, titles, trial.columns)
