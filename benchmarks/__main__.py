@@ -3,25 +3,30 @@
 import argparse
 import os
 
-from benchmarks import against_peers, features, processes, quality, remedies, shop
+from benchmarks import against_peers, features, processes, quality, remedies, serving
 from benchmarks.workloads import WORK, job
 
 SUITES = {
     suite.__name__: suite
     for suite in (
-        against_peers.single_machine_peers,
-        features.variants,
-        shop.shop,
-        features.measures,
+        against_peers.implicit,
         against_peers.shapes,
-        against_peers.spark_peers,
+        against_peers.crowd,
+        against_peers.replay,
+        processes.scale,
+        serving.serving,
+        processes.explain,
+        features.commands,
+        features.users_compared,
+        features.variants,
+        processes.connect,
+        processes.startup,
+        processes.users,
+        processes.cluster,
+        against_peers.other_peers,
+        features.measures,
         remedies.remedies,
         quality.quality,
-        features.commands,
-        processes.startup,
-        processes.cluster,
-        processes.users,
-        processes.scale,
     )
 }
 

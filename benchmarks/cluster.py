@@ -1,4 +1,4 @@
-"""A standalone Spark cluster on loopback, for the tests and the benchmarks: a master and two workers."""
+"""Spark's servers on loopback, for the tests and the benchmarks: a standalone cluster, and Spark Connect."""
 
 import contextlib
 import os
@@ -71,3 +71,16 @@ def standalone(folder: Path, memory: str) -> Iterator[tuple[str, list[int]]]:
         for name in ("worker-1", "worker-2"):
             wait_for(folder / f"{name}.log", "Successfully registered")
         yield url, workers
+
+
+@contextlib.contextmanager
+def connect_server(folder: Path, memory: str) -> Iterator[str]:
+    """The URL of a Spark Connect server with two cores and this much memory."""
+    port, server = free_port(), "org.apache.spark.sql.connect.service.SparkConnectServer"
+    settings = {"connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port, "ui.enabled": "false"}
+    command = [str(SPARK_HOME / "bin/spark-submit"), "--class", server, "--master=local[2]", "--driver-memory", memory]
+    command += [f"--conf=spark.{key}={value}" for key, value in settings.items()]
+    # A session started earlier in this process may have left options that would silence the server's log.
+    with daemon(command, folder / "server.log", {**os.environ, "SPARK_SUBMIT_OPTS": ""}):
+        wait_for(folder / "server.log", "Spark Connect server started")
+        yield f"sc://127.0.0.1:{port}"

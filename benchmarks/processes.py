@@ -1,13 +1,15 @@
-"""Whole processes: the command, spark-submit, a standalone cluster, and ten times the data."""
+"""Whole processes: the commands, spark-submit, a standalone cluster, Spark Connect, and ten times the data."""
 
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-from benchmarks.cluster import SPARK_HOME, standalone
+from benchmarks.cluster import SPARK_HOME, connect_server, standalone
 from benchmarks.timing import Timed, median_of, show, timed
 from benchmarks.workloads import OUTPUT, WORK, data, job
+from r4tings.stages.support.config import Config
 
 _COMMAND = [sys.executable, "-m", "r4tings", "run"]
 _SCRIPT = str(Path(__file__).parent.parent / "jobs" / "recommend.py")
@@ -15,10 +17,14 @@ _COPY = (
     "import sys; from pyspark.sql import SparkSession as S; "
     "S.builder.getOrCreate().read.parquet(sys.argv[1]).write.mode('overwrite').parquet(sys.argv[2])"
 )
+_REMOTE_JOB = (
+    "import sys; from benchmarks.workloads import job; from benchmarks.timing import median_of; "
+    "[job('1m') for _ in range(3)]; print(median_of(3, lambda: job(sys.argv[1])).seconds)"
+)
 
 
-def _process(command: list[str]) -> Timed:
-    env = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(SPARK_HOME)}
+def _process(command: list[str], **settings: str) -> Timed:
+    env = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(SPARK_HOME), **settings}
     for inherited in ("SPARK_DRIVER_MEMORY", "SPARK_SUBMIT_OPTS"):
         env.pop(inherited, None)
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
@@ -46,6 +52,24 @@ def startup() -> None:
     show("1M, r4tings run", _process([*_COMMAND, *_flags("1m")]), ("the copy", copy))
     show("20M, r4tings run", _process([*_COMMAND, *_flags("20m")]), ("the copy", copy))
     show("20M, spark-submit", _process(_submit("20m")), ("the copy", copy))
+
+
+def explain() -> None:
+    """`r4tings explain` on the default job's output with its model, as a whole process."""
+    for shape in ("1m", "20m"):
+        job(shape, Config.load(), save_model=True)
+        command = [sys.executable, "-m", "r4tings", "explain", "--output", str(OUTPUT), "--user", "42"]
+        runs = sorted((_process(command) for _ in range(3)), key=lambda run: run.seconds)
+        show(f"{shape}, r4tings explain", runs[1])
+
+
+def connect() -> None:
+    """The cosine job as a client of a Spark Connect server, beside the same in the running Spark."""
+    with connect_server(WORK, "4g") as url:
+        for shape in ("1m", "20m"):
+            classic = median_of(3, partial(job, shape))
+            printed = _process([sys.executable, "-c", _REMOTE_JOB, shape], SPARK_REMOTE=url).result[0]
+            show(f"{shape}, the cosine job on Connect", Timed(float(printed.split()[-1])), ("classic", classic))
 
 
 def cluster() -> None:

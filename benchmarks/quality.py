@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.rivals import environment
-from benchmarks.workloads import WORK
-from r4tings import NeighborRecommender, RatingEvaluator, TopNEvaluator, spark_session
+from benchmarks.workloads import WORK, stock_session
+from r4tings import NeighborRecommender, RatingEvaluator, TopNEvaluator
 
 _SETS: dict[str, tuple[str, dict[str, Any], float | None, dict[str, Any]]] = {
     "ml-latest-small": ("ml-latest-small/ratings.csv", {}, 4, {}),
@@ -28,7 +28,7 @@ def quality() -> None:
     if "R4TINGS_DATA" not in os.environ:
         print("Skipped: set R4TINGS_DATA to a folder that holds ml-latest-small/, movietweetings/ and steam/.")
         return
-    spark, folder = spark_session(), WORK / "quality"
+    spark, folder = stock_session(), WORK / "quality"
     table: dict[str, dict[str, float]] = defaultdict(dict)
     for name, (file, reading, relevant, kind) in _SETS.items():
         rows = pd.read_csv(Path(os.environ["R4TINGS_DATA"], file), **reading).iloc[:, :3]

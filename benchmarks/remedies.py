@@ -8,7 +8,7 @@ import pyarrow.dataset as ds
 from pyspark.sql import DataFrame
 
 from benchmarks.timing import Timed, show, timed
-from benchmarks.workloads import WORK, chained, held_out, save
+from benchmarks.workloads import WORK, chained, held_out, save, stock_session
 from r4tings import (
     LatentSimilarityMeasurer,
     NeighborClusterer,
@@ -17,7 +17,6 @@ from r4tings import (
     RatingEvaluator,
     RatingNormalizer,
     TopNEvaluator,
-    spark_session,
 )
 from r4tings.job.tuning.charts import chart
 
@@ -46,7 +45,7 @@ def remedies(shape: str = "20m") -> None:
         run = timed(lambda stages=stages: save(chained(f"{shape}-train", stages)))  # type: ignore[misc]
         sampled = ds.dataset(run.result).to_table(["lhs", "rhs"], pc.field("lhs").isin(range(0, 2_000_000, _EVERY)))
         pairs = set(zip(*sampled.to_pydict().values(), strict=True))
-        error, ndcg = _quality(spark_session().read.parquet(str(run.result)), train, test.where(f"user % {_EVERY} = 0"))
+        error, ndcg = _quality(stock_session().read.parquet(str(run.result)), train, test.where(f"user % {_EVERY} = 0"))
         exact = exact or (run, pairs, error)
         note = (
             f"recall {len(pairs & exact[1]) / len(exact[1]):.3f}; RMSE {error:.4f} ({error / exact[2] - 1:+.2%}); "

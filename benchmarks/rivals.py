@@ -55,5 +55,6 @@ def _best_sums(path: Path, one_direction: bool) -> pd.Series:
     table = pd.read_parquet(path, columns=["lhs", "rhs", "similarity"])
     if one_direction:
         table = pd.concat([table, table.rename(columns={"lhs": "rhs", "rhs": "lhs"})])
-    table = table[(table.lhs != table.rhs) & (table.lhs % 10 == 0)].sort_values("similarity", ascending=False)
+    sampled = table.lhs % 10 == 0 if pd.api.types.is_numeric_dtype(table.lhs) else table.lhs.str.endswith("0")
+    table = table[(table.lhs != table.rhs) & sampled].sort_values("similarity", ascending=False)
     return table.groupby("lhs").head(50).groupby("lhs").similarity.sum()

@@ -3,8 +3,10 @@
 import hashlib
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 import r4tings.synthetic as synthetic
-from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer, spark_session
+from r4tings import EXAMPLE_RATINGS, CosineSimilarityMeasurer
 from r4tings.engine.planning import Demand, Plan, Scope
 from r4tings.job.run import run
 from r4tings.kernels.core.matrix import MemoryMatrix
@@ -38,8 +40,18 @@ SHAPES = synthetic.PRESETS | {
 }
 
 
+@cache
+def stock_session() -> SparkSession:
+    """Spark with its own defaults, but for the heap, and for being quiet and on loopback."""
+    if "SPARK_REMOTE" in os.environ:
+        return SparkSession.builder.getOrCreate()
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    quiet = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
+    return SparkSession.builder.config(map={"spark.driver.memory": "4g", **quiet}).getOrCreate()
+
+
 def data(name: str) -> str:
-    """A file, made once: a shape, `30`, `ml-latest-small`, `<shape>-strings`, `<shape>[-quoted].csv`, `10m-users`."""
+    """A file, made once: a shape, `30`, `ml-latest-small`, `<shape>-hashed`, `<shape>[-quoted].csv`, `10m-users`."""
     path = WORK / (name if name.endswith(".csv") else f"{name}.parquet")
     if name == "30":
         return EXAMPLE_RATINGS
@@ -58,9 +70,18 @@ def data(name: str) -> str:
                 writer.write_table(table.set_column(0, "user", [table["user"].to_numpy() + copy * SHAPES["20m"].users]))
     elif not path.exists() and name.endswith("m-users"):
         _write_crowd(path, int(name.removesuffix("m-users")) * 1_000_000)
+    elif not path.exists() and name.endswith("-hashed"):
+        pq.write_table(_hashed(_hashed(pq.read_table(data(name.removesuffix("-hashed"))), 0), 1), path)
     elif not path.exists():
-        synthetic.write(path, SHAPES[name.removesuffix("-strings")], string_ids=name.endswith("-strings"))
+        synthetic.write(path, SHAPES[name])
     return str(path)
+
+
+def _hashed(table: pa.Table, axis: int) -> pa.Table:
+    """The table with the ids of one axis as 32 hexadecimal characters."""
+    numbers, rows = np.unique(table.column(axis), return_inverse=True)
+    ids = pa.array([hashlib.md5(b"%d" % number).hexdigest() for number in numbers.tolist()])
+    return table.set_column(axis, table.column_names[axis], ids.take(rows))
 
 
 def _write_crowd(path: Path, users: int) -> None:
@@ -68,14 +89,12 @@ def _write_crowd(path: Path, users: int) -> None:
     schema = pa.schema({"user": pa.string(), "item": pa.int32(), "rating": pa.float64()})
     with pq.ParquetWriter(path, schema) as writer:
         for table in synthetic.generate(synthetic.Shape(users, 50_000, 4 * users, spread=0, head=0.002, tail=1)):
-            numbers, rows = np.unique(table["user"], return_inverse=True)
-            ids = pa.array([hashlib.md5(b"%d" % number).hexdigest() for number in numbers.tolist()])
-            writer.write_table(table.set_column(0, "user", ids.take(rows)))
+            writer.write_table(_hashed(table, 0))
 
 
 def read(name: str) -> DataFrame:
-    """A shape as a DataFrame."""
-    return spark_session().read.parquet(data(name))
+    """A shape as a filtered DataFrame, like one from a table."""
+    return stock_session().read.parquet(data(name)).where("rating > 0")
 
 
 def held_out(name: str) -> tuple[DataFrame, DataFrame]:
@@ -88,10 +107,10 @@ def held_out(name: str) -> tuple[DataFrame, DataFrame]:
     return read(f"{name}-train"), read(f"{name}-test")
 
 
-def job(name: str, config: Config = COSINE) -> Any:
-    """The job, parquet to parquet, in the running Spark."""
+def job(name: str, config: Config = COSINE, save_model: bool = False) -> Any:
+    """The job, from that DataFrame or from a CSV file to parquet, in the running Spark."""
     shutil.rmtree(OUTPUT, ignore_errors=True)
-    return run(spark_session(), data(name), str(OUTPUT), config)
+    return run(stock_session(), data(name) if name.endswith(".csv") else read(name), str(OUTPUT), config, save_model)
 
 
 def save(frame: DataFrame, name: str = "table") -> Path:

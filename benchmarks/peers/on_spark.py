@@ -42,7 +42,7 @@ if __name__ == "__main__":
     peer, source, output = sys.argv[1:]
     os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {
-        "spark.driver.memory": "8g",
+        "spark.driver.memory": "12g",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
     }

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,14 @@ def write(similarities: Any, items: Any, folder: str) -> None:
     )
 
 
-def implicit_job(path: str, folder: str) -> dict[str, float]:
+def write_lists(model: Any, matrix: Any, users: Any, items: Any, folder: str) -> None:
+    ids, scores = model.recommend(np.arange(len(users), dtype=np.int32), matrix, N=10)
+    pd.DataFrame({"user": users.repeat(10), "item": items[ids.ravel()], "score": scores.ravel()}).to_parquet(
+        f"{folder}/predictions"
+    )
+
+
+def implicit_cosine(path: str, folder: str) -> dict[str, float]:
     from implicit.nearest_neighbours import CosineRecommender
 
     started = time.perf_counter()
@@ -36,11 +44,21 @@ def implicit_job(path: str, folder: str) -> dict[str, float]:
     model.fit(matrix, show_progress=False)
     kernel = time.perf_counter() - fitting
     write(model.similarity, items, folder)
-    ids, scores = model.recommend(np.arange(len(users), dtype=np.int32), matrix, N=10)
-    pd.DataFrame({"user": users.repeat(10), "item": items[ids.ravel()], "score": scores.ravel()}).to_parquet(
-        f"{folder}/predictions"
-    )
+    write_lists(model, matrix, users, items, folder)
     return {"seconds": time.perf_counter() - started, "kernel": kernel}
+
+
+def implicit_als(path: str, folder: str) -> dict[str, float]:
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    started = time.perf_counter()
+    matrix, users, items = read(path)
+    with threadpool_limits(1, "blas"):  # as implicit advises: it has threads of its own
+        model = AlternatingLeastSquares(factors=64, iterations=15, num_threads=THREADS, random_state=0)
+        model.fit(matrix, show_progress=False)
+    write_lists(model, matrix, users, items, folder)
+    return {"seconds": time.perf_counter() - started}
 
 
 def kernel_only(name: str, path: str, folder: str) -> dict[str, float]:
@@ -59,7 +77,7 @@ def kernel_only(name: str, path: str, folder: str) -> dict[str, float]:
     return {"seconds": seconds}
 
 
-def surprise_pairs(path: str) -> dict[str, float]:
+def surprise_pairs(path: str, _folder: str) -> dict[str, float]:
     import surprise
 
     started, ratings = time.perf_counter(), pd.read_parquet(path)
@@ -72,12 +90,5 @@ def surprise_pairs(path: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     peer, source, output = sys.argv[1:]
-    print(
-        json.dumps(
-            surprise_pairs(source)
-            if peer == "surprise"
-            else implicit_job(source, output)
-            if peer == "implicit"
-            else kernel_only(peer, source, output)
-        )
-    )
+    jobs = {"implicit": implicit_cosine, "implicit-als": implicit_als, "surprise": surprise_pairs}
+    print(json.dumps(jobs.get(peer, partial(kernel_only, peer))(source, output)))

@@ -12,7 +12,7 @@ import zipfile
 import pyspark
 import pytest
 
-from benchmarks.cluster import SPARK_HOME, daemon, free_port, standalone, wait_for
+from benchmarks.cluster import SPARK_HOME, connect_server, standalone
 from r4tings import EXAMPLE_RATINGS
 from tests.submitting import assert_same_output, finish, submit
 from tests.support import FORMAT_1, ROOT
@@ -143,24 +143,6 @@ def test_the_oldest_dependencies_on_the_oldest_and_the_newest_spark(tmp_path, ne
         run_contract_suite(python)
 
 
-def test_spark_connect(tmp_path, monkeypatch):
-    port = free_port()
-    # A session started earlier in this process leaves options that would silence the server's log.
-    monkeypatch.delenv("SPARK_SUBMIT_OPTS", raising=False)
-    settings = {
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": port,
-        "spark.ui.enabled": "false",
-    }
-    server = [
-        str(SPARK_HOME / "bin/spark-submit"),
-        "--class",
-        "org.apache.spark.sql.connect.service.SparkConnectServer",
-        "--master",
-        "local[2]",
-    ]
-    with daemon(
-        [*server, *(f"--conf={key}={value}" for key, value in settings.items())], tmp_path / "server.log", os.environ
-    ):
-        wait_for(tmp_path / "server.log", "Spark Connect server started")
-        run_contract_suite(sys.executable, SPARK_REMOTE=f"sc://127.0.0.1:{port}")
+def test_spark_connect(tmp_path):
+    with connect_server(tmp_path, "1g") as url:
+        run_contract_suite(sys.executable, SPARK_REMOTE=url)
