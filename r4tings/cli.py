@@ -201,6 +201,11 @@ def parser() -> argparse.ArgumentParser:
         scoring.add_argument(
             "--report", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
         )
+    evaluate.add_argument(
+        "--als",
+        action=argparse.BooleanOptionalAction,
+        help="score Spark's ALS too (default: up to 2 million training rows)",
+    )
     for reading in (run, explain, evaluate, tune):
         group = reading.add_argument_group("other sources than files")
         for name, options in _SOURCE_FLAGS.items():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
-from pyspark.ml.recommendation import ALS
+from pyspark.ml.recommendation import ALS, ALSModel
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -12,31 +12,27 @@ from r4tings.engine.workers import Batches, map_batches
 
 
 class AlsBaseline:
-    """ALS at rank 20 on `size` rows of `user, item, rating`, with `implicitPrefs` or without."""
+    """ALS at rank 20 on `size` rows of `user, item, rating`. The ids are numbered once for all its fits."""
 
-    def __init__(self, train: DataFrame, size: float, implicit: bool, seed: int) -> None:
+    def __init__(self, train: DataFrame, size: float, seed: int) -> None:
         blocks = block_count(size)
         self._users, self._items = (_numbered(train, side, blocks) for side in ("user", "item"))
-        self._train = self._coded(train)
-        als = ALS(
-            rank=20,
-            regParam=0.15,
-            implicitPrefs=implicit,
-            userCol="u",
-            itemCol="i",
-            seed=seed,
-            numUserBlocks=blocks,
-            numItemBlocks=blocks,
+        self._train = self._coded(train).coalesce(blocks).cache()
+        self._als = ALS(
+            rank=20, regParam=0.15, userCol="u", itemCol="i", seed=seed, numUserBlocks=blocks, numItemBlocks=blocks
         )
-        self._model = als.fit(self._train)
 
-    def predict(self, test: DataFrame) -> DataFrame:
+    def fit(self, implicit: bool) -> ALSModel:
+        """The model with `implicitPrefs` or without."""
+        return self._als.setImplicitPrefs(implicit).fit(self._train)
+
+    def predict(self, model: ALSModel, test: DataFrame) -> DataFrame:
         """The test rows with `prediction`, which is NaN for an unknown user or item."""
-        return self._model.transform(self._coded(test).fillna(-1, ["u", "i"]))
+        return model.transform(self._coded(test).fillna(-1, ["u", "i"]))
 
-    def recommend(self, top: int, users: DataFrame) -> DataFrame:
+    def recommend(self, model: ALSModel, top: int, users: DataFrame) -> DataFrame:
         """`user, item, rank`, for those of these users that it knows."""
-        rows = self._model.itemFactors.orderBy("id").collect()
+        rows = model.itemFactors.orderBy("id").collect()
         factors = np.array([row["features"] for row in rows])
         items = np.array([row["id"] for row in rows])
         schema = pa.schema(dict.fromkeys(("u", "i", "rank"), pa.int32()))
@@ -53,7 +49,7 @@ class AlsBaseline:
                 yield pa.RecordBatch.from_pylist(found, schema)
 
         seen = self._train.join(users, "user", "left_semi").groupBy(F.col("u").alias("id")).agg(F.collect_list("i"))
-        lists = map_batches(self._model.userFactors.join(seen, "id", "inner").toDF("u", "vector", "seen"), best, schema)
+        lists = map_batches(model.userFactors.join(seen, "id", "inner").toDF("u", "vector", "seen"), best, schema)
         return lists.join(self._users, "u", "inner").join(self._items, "i", "inner").select("user", "item", "rank")
 
     def _coded(self, ratings: DataFrame) -> DataFrame:

@@ -22,7 +22,7 @@ def random_split(
     >>> train.count() + test.count()
     30
     """
-    return _split(ratings, _draw(ratings, seed, userCol, itemCol) < _checked(testFraction))
+    return _split(ratings, draw(ratings, seed, userCol, itemCol) < checked_fraction(testFraction))
 
 
 def user_split(
@@ -42,13 +42,13 @@ def user_split(
     >>> user_split(ratings)[1].count()
     5
     """
-    user, order = Window.partitionBy(column(userCol)), [_draw(ratings, seed, userCol, itemCol)]
+    user, order = Window.partitionBy(column(userCol)), [draw(ratings, seed, userCol, itemCol)]
     if timestampCol:
         order.insert(0, moment(ratings, timestampCol).desc_nulls_last())
     if last is not None and (last < 1 or not timestampCol):
         raise R4tingsError("last must be at least 1, and needs timestampCol.")
     size = F.count("*").over(user)
-    held_out = F.round(size * _checked(testFraction)) if last is None else F.lit(last)
+    held_out = F.round(size * checked_fraction(testFraction)) if last is None else F.lit(last)
     return _split(ratings, F.row_number().over(user.orderBy(*order)) <= F.least(held_out, size - 1))
 
 
@@ -69,19 +69,21 @@ def time_split(
         with naming_causes():
             start = given.select(epoch_seconds(given, "at")).collect()[0][0]
         return _split(ratings, F.coalesce(epoch_seconds(ratings, timestampCol) >= start, F.lit(False)))
-    cut = ratings.select(F.percentile(time, 1 - _checked(testFraction))).collect()[0][0]
+    cut = ratings.select(F.percentile(time, 1 - checked_fraction(testFraction))).collect()[0][0]
     if cut is None:
         raise R4tingsError(f"'{timestampCol}' holds no times. Write them as numbers or as 2024-01-31 18:00:00.")
     return _split(ratings, F.coalesce(time > cut, F.lit(False)))
 
 
-def _checked(fraction: float) -> float:
+def checked_fraction(fraction: float) -> float:
+    """A share of the ratings that can be held out."""
     if not 0 < fraction < 1:
         raise R4tingsError(f"The test fraction must be between 0 and 1, not {fraction}.")
     return fraction
 
 
-def _draw(ratings: DataFrame, seed: int, *ids: str) -> Column:
+def draw(ratings: DataFrame, seed: int, *ids: str) -> Column:
+    """For each row, a number in [0, 1) that follows from its ids and the seed. The lowest are held out."""
     for name in ids:
         type_of(ratings, name, "ratings", "Set userCol and itemCol.")
     return F.pmod(F.xxhash64(F.lit(seed), *(column(name).cast("string") for name in ids)), F.lit(2**52)) / 2**52

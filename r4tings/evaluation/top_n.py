@@ -91,22 +91,29 @@ class TopNEvaluator(MetricsEvaluator):
         If a column `known` is null for some of those users, nDCG is also given for the known and the new apart.
         """
         k, rank, known = self.getK(), F.col("rank"), F.col("known") if "known" in relevant.columns else F.lit(True)
-        relevant = relevant.join(
-            lists.groupBy("user", "item").agg(F.min("rank").alias("rank")), ["user", "item"], "left"
+        # Few rows are hits, so only those are ordered.
+        hits = lists.join(relevant, ["user", "item"], "left_semi")
+        ranks = hits.groupBy("user", "item").agg(F.min(rank).alias("rank"))
+        ranks = ranks.withColumn("hit", F.count(rank).over(Window.partitionBy("user").orderBy(rank)))
+        found = ranks.groupBy("user").agg(
+            F.count(rank).alias("hits"),
+            F.sum(1 / F.log2(rank + 1)).alias("gain"),
+            F.sum(F.col("hit") / rank).alias("precisions"),
+            F.min(rank).alias("first"),
         )
+        wanted = relevant.groupBy("user").agg(F.count("*").alias("relevant"), F.max(known).alias("known"))
         ideal = F.array(*map(F.lit, accumulate(1 / math.log2(place + 1) for place in range(1, k + 1))))
-        hits = relevant.withColumn("hit", F.count(rank).over(Window.partitionBy("user").orderBy(rank)))
-        reachable = F.least(F.count("*"), F.lit(k)).cast("int")
+        reachable = F.least(F.col("relevant"), F.lit(k)).cast("int")
         per_user = [
-            F.count(rank) / k,
-            F.count(rank) / F.count("*"),
-            F.sum(1 / F.log2(rank + 1)) / F.element_at(ideal, reachable),
-            F.sum(F.col("hit") / rank) / reachable,
-            1 / F.min(rank),
+            F.col("hits") / k,
+            F.col("hits") / F.col("relevant"),
+            F.col("gain") / F.element_at(ideal, reachable),
+            F.col("precisions") / reachable,
+            1 / F.col("first"),
         ]
-        users = hits.groupBy("user").agg(
+        users = wanted.join(found, "user", "left").select(
             *(F.coalesce(score, F.lit(0.0)).alias(name) for name, score in zip(ACCURACY, per_user, strict=True)),
-            F.max(known).alias("known"),
+            "known",
         )
         apart = [F.avg(F.when(F.col("known").isNull() == new, F.col("ndcg"))) for new in (False, True)]
         means = users.agg(*map(F.avg, ACCURACY), *apart).collect()[0]

@@ -90,7 +90,7 @@ def _score(args: Namespace, configs: Mapping[str, Config], metric: str) -> compa
     outcome, yardsticks = compare.compare(trial, configs, metric, progress, curves_for_all=evaluating), []
     if evaluating:
         with progress.phase("yardsticks"):
-            yardsticks = trial.yardsticks()
+            yardsticks = trial.yardsticks(args.als)
     print(report.text_table(trial, [*outcome.scores, *yardsticks]))
     page = report.html_page(f"r4tings {args.command}: {Path(name).name}", trial, outcome, yardsticks, titles)
     args.report.write_text(page, encoding="utf-8")

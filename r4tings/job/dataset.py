@@ -44,9 +44,11 @@ class Dataset:
         return Dataset.read(raw, config, columns_of(raw, config))
 
     @staticmethod
-    def read(rows: DataFrame, config: Config, columns: RatingColumns, timed: bool | None = None) -> "Dataset":
-        """Clean ratings in these columns. By default they keep their times if the config has a half-life."""
-        return Dataset(*config.chain(**_params(columns)).read(rows, timed))
+    def read(
+        rows: DataFrame, config: Config, columns: RatingColumns, timed: bool | None = None, beside: Sequence[str] = ()
+    ) -> "Dataset":
+        """Clean ratings in these columns, with those `beside`. By default they keep their times for a half-life."""
+        return Dataset(*config.chain(**_params(columns)).read(rows, timed, beside))
 
     @property
     def columns(self) -> RatingColumns:

@@ -150,9 +150,7 @@ def _capped(matrix: BlockMatrix, step: Cleaning) -> BlockMatrix:
     def sample(block: Block) -> Block:
         if block.extra is None:
             return block
-        entries, kept = block.entries, np.empty(block.entries.size, bool)
-        kept[np.lexsort((block.extra[_DRAW].to_numpy(), entries.entry_rows()))] = entries.places() < cap
-        return Block(block.number, block.ids, *rearranged(entries, block.extra, lambda rows: rows.filter(kept)))
+        return block.filter(block.entries.places_by(block.extra[_DRAW].to_numpy()) < cap)
 
     return matrix.changed(sample, reads_extra=True).stored_anew()
 

@@ -113,4 +113,4 @@ def _merit(score: Score, metric: str) -> tuple[float, float]:
 def _trace_k(trial: Trial, model: NeighborModel, score: Score) -> None:
     least = model.stages[-1].getMinNeighbors() or 1
     if "rmse" in score.metrics:
-        score.error_by_k = {k: trial.errors(model, k=k)["rmse"] for k in _KS if k >= least}
+        score.error_by_k = trial.error_by_k(model, [k for k in _KS if k >= least])

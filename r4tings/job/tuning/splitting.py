@@ -3,20 +3,25 @@
 import logging
 from dataclasses import dataclass, replace
 
+import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
 from r4tings.engine.columns import column
 from r4tings.errors import R4tingsError
-from r4tings.evaluation.splits import random_split, time_split, user_split
+from r4tings.evaluation.splits import checked_fraction, draw, time_split, user_split
 from r4tings.io.reader import ratings_from
 from r4tings.io.source import Source
 from r4tings.io.times import epoch_seconds
 from r4tings.job.dataset import Dataset, columns_of
+from r4tings.kernels.core.matrix import SECONDS, Block
 from r4tings.recipe.steps import RatingColumns
 from r4tings.stages.support.config import Config
 from r4tings.steps.values import with_event_weights
 
 log = logging.getLogger("r4tings")
+_PAIR, _DRAW = ["user", "item"], "r4tings_split_draw"
+_REMEDY = "Change --test-fraction or --split-at, or choose another --split."
+_NO_TRAINING, _NO_TEST = f"The split left no training rows. {_REMEDY}", f"The split held out no ratings. {_REMEDY}"
 
 
 @dataclass(frozen=True)
@@ -96,32 +101,53 @@ def split(
             earlier, later = time_split(rows, protocol.test_fraction, at=protocol.at)
         else:
             earlier, later = user_split(rows, seed=protocol.seed, timestampCol="timestamp", last=protocol.last)
-        train = _cleaned(earlier, config, columns, True, "left no training rows")
-        test = _without(later, earlier, "test rows repeat a pair of the training rows, and are left out.")
+        train = _cleaned(earlier, config, columns, True, _NO_TRAINING)
+        test = _cleaned(later.join(earlier, _PAIR, "left_anti"), unthinned, columns, False, _NO_TEST)
+        if shared := later.count() - test.counts["read"]:
+            log.info(f"{shared:,} test rows repeat a pair of the training rows, and are left out.")
     elif protocol.test:
         whole = Dataset.read(rows, config, columns, timed)
-        test = standard(
-            replace(whole, ratings=replace(whole.ratings, columns=given)).beside(
-                Source.of(protocol.test), config, False
-            )
+        as_given = replace(whole, ratings=replace(whole.ratings, columns=given))
+        test = Dataset.read(
+            standard(as_given.beside(Source.of(protocol.test), config, False)), unthinned, columns, False
         )
-        test = Dataset.read(test, unthinned, columns, False).frame
-        kept = _without(whole.frame, test, "ratings are of pairs in the test file, and are left out of training.")
-        train = _cleaned(kept, unthinned, columns, timed, "left no training rows")
+        train = _cleaned(whole.frame.join(test.frame, _PAIR, "left_anti"), unthinned, columns, timed, _NO_TRAINING)
+        if shared := whole.counts["kept"] - train.counts["read"]:
+            log.info(f"{shared:,} ratings are of pairs in the test file, and are left out of training.")
     else:
-        draw = random_split if protocol.split == "random" else user_split
-        kept, test = draw(Dataset.read(rows, config, columns, timed).frame, protocol.test_fraction, protocol.seed)
-        train = _cleaned(kept, unthinned, columns, timed, "left no training rows")
-    return train, _cleaned(test, unthinned, columns, False, "held out no ratings"), given
+        drawn = rows.withColumn(_DRAW, draw(rows, protocol.seed, *_PAIR))
+        whole = Dataset.read(drawn, config, columns, timed, [_DRAW])
+        train, test = _part(whole, protocol, False), _part(whole, protocol, True)
+        whole.ratings.unpersist()
+    return train, test, given
 
 
-def _without(rows: DataFrame, others: DataFrame, message: str) -> DataFrame:
-    if shared := rows.join(others, ["user", "item"], "left_semi").count():
-        log.info(f"{shared:,} {message}")
-    return rows.join(others, ["user", "item"], "left_anti") if shared else rows
+def _cleaned(rows: DataFrame, config: Config, columns: RatingColumns, timed: bool, if_empty: str) -> Dataset:
+    try:
+        return Dataset.read(rows, config, columns, timed)
+    except R4tingsError:
+        if rows.isEmpty():
+            raise R4tingsError(if_empty) from None
+        raise
 
 
-def _cleaned(rows: DataFrame, config: Config, columns: RatingColumns, timed: bool, fault: str) -> Dataset:
-    if rows.isEmpty():
-        raise R4tingsError(f"The split {fault}. Change --test-fraction or --split-at, or choose another --split.")
-    return Dataset.read(rows, config, columns, timed)
+def _part(whole: Dataset, protocol: Protocol, held_out: bool) -> Dataset:
+    """One side of `random_split` or `user_split`. Blocks hold whole users, so here it takes no shuffle and no sort."""
+    fraction, timed = checked_fraction(protocol.test_fraction), whole.ratings.timed and not held_out
+
+    def chosen(block: Block) -> Block:
+        if block.extra is None:
+            return block
+        draws, sizes = block.extra[_DRAW].to_numpy(), block.entries.lengths
+        if protocol.split == "random":
+            tested = draws < fraction
+        else:
+            tested = block.entries.places_by(draws) < np.minimum(np.floor(sizes * fraction + 0.5), sizes - 1).repeat(
+                sizes
+            )
+        return block._replace(extra=block.extra.select([SECONDS]) if timed else None).filter(tested == held_out)
+
+    matrix = whole.ratings.matrix.changed(chosen, reads_extra=True).stored_anew()
+    if not matrix.size:
+        raise R4tingsError(_NO_TEST if held_out else _NO_TRAINING)
+    return Dataset(replace(whole.ratings, matrix=matrix, timed=timed), {"kept": int(matrix.size)})

@@ -1,18 +1,21 @@
 """One split of the ratings, and scoring anything on it."""
 
+import logging
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from r4tings.engine.snapshot import Snapshot
+from r4tings.engine.block_matrix import block_count
 from r4tings.engine.table import NeighborTable
 from r4tings.evaluation.als import AlsBaseline
 from r4tings.evaluation.rating import RatingEvaluator
+from r4tings.evaluation.splits import draw
 from r4tings.evaluation.top_n import TopNEvaluator
 from r4tings.job.dataset import Dataset
 from r4tings.job.tuning.splitting import Protocol, split
@@ -21,10 +24,14 @@ from r4tings.stages.model import NeighborModel
 from r4tings.stages.support.config import Config
 from r4tings.steps.measuring import fit_tables, pack_table
 
+log = logging.getLogger("r4tings")
 _LEAST_SHARE_AT_THE_TOP = 0.02
 """Values are a rating scale if this many lie in the top quarter of their range. Counts and hours have a long tail."""
 
+_RATINGS_ON_A_CURVE = 100_000
 TRENDING_HALF_LIFE = "7d"
+ALS_ROWS = 2_000_000
+"""Past this many training rows, Spark's ALS takes longer than all the rest, and is scored only if it is asked for."""
 
 
 @dataclass
@@ -48,7 +55,7 @@ class Trial:
     ) -> None:
         self.train, held_out, self.columns = split(spark, path, config, protocol, timed)
         self.protocol, self.held_out, columns = protocol, held_out.counts["kept"], self.train.columns
-        self.test = Snapshot.of(held_out.frame, lasting=False).frame
+        self.test = held_out.frame
         self.relevant = _least_relevant(self.train) if protocol.relevant is None else protocol.relevant
         self._errors = RatingEvaluator(labels=columns.labels or None, missing=columns.missing)
         hits = self.test
@@ -56,12 +63,15 @@ class Trial:
             value = self._errors.number(hits, "rating", "")
             # A dislike or a return is never a hit.
             hits = hits.where(~(value < 0) | value.isNull() if self.relevant is None else value >= self.relevant)
-        known = self.train.frame.select("user").distinct().withColumn("known", F.lit(True))
-        self._hits = Snapshot.of(hits.select("user", "item").join(known, "user", "left"), lasting=False).frame
-        self.hits, self.users, self.new_users = self._hits.agg(
-            F.count("*"), F.count_distinct("user"), F.count_distinct(F.when(F.col("known").isNull(), F.col("user")))
-        ).collect()[0]
         matrix = self.train.ratings.matrix
+        schema = pa.schema({"user": matrix.inventory.row_type})
+        known = matrix.rows(lambda block: [pa.record_batch([block.ids.cast(schema[0].type)], schema=schema)], schema)
+        hits = hits.select("user", "item").join(known.withColumn("known", F.lit(True)), "user", "left")
+        self._hits = _cached(hits, self.held_out)
+        self._scored = _cached(self._hits.groupBy("user", "known").count(), self.held_out)
+        self.hits, self.users, self.new_users = self._scored.agg(
+            F.coalesce(F.sum("count"), F.lit(0)), F.count("*"), F.count_if(F.col("known").isNull())
+        ).collect()[0]
         order = np.argsort(-matrix.summary.columns.count, kind="stable")
         self._places = {item: place for place, item in enumerate(matrix.columns.take(order).to_pylist())}
         self.popularity = matrix.summary.columns.count[order]
@@ -80,25 +90,28 @@ class Trial:
         tables = tables or fit_tables(chain.recipe, self.train.ratings)
         return NeighborModel.of(chain, self.train.ratings, tables), tables
 
-    def errors(self, model: NeighborModel, **params: Any) -> dict[str, float]:
-        """The model's errors with these predictor Params; nothing without ratings. Coverage shows the cold starts."""
-        if not self.train.columns.rated:
-            return {}
-        model = model.copy().setPredictionCol("prediction")
-        if model.stages[-1].setParams(**params).getColdStartStrategy() == "drop":
-            model.setColdStartStrategy("nan")
-        return self._errors.metrics(model.transform(self.test))
+    def errors(self, model: NeighborModel) -> dict[str, float]:
+        """The model's errors; nothing without ratings. Coverage shows the cold starts."""
+        return self._errors.metrics(_predicting(model).transform(self.test)) if self.train.columns.rated else {}
+
+    def error_by_k(self, model: NeighborModel, ks: Iterable[int]) -> dict[int, float]:
+        """The model's RMSE with each of these k, on a sample of the test ratings that is enough for a chart."""
+        share = _RATINGS_ON_A_CURVE / self.held_out
+        sample = self.test.where(draw(self.test, self.protocol.seed + 1, "user", "item") < share).cache()
+        errors = {k: self._errors.metrics(_predicting(model, k=k).transform(sample))["rmse"] for k in ks}
+        sample.unpersist()
+        return errors
 
     def lists(self, model: NeighborModel) -> DataFrame:
         """The lists of the users who have a relevant test row. A new user gets what serving would give them."""
-        return model.recommend(self.protocol.top, self._hits)
+        return model.recommend(self.protocol.top, self._scored)
 
     def score(self, name: str, errors: dict[str, float], lists: DataFrame, started: float) -> Score:
         """Add the metrics of `lists`, and the seconds from `started` until they were made."""
-        kept = Snapshot.of(lists.select("user", "item", "rank"), lasting=False)
-        exposure = self._exposure(kept.frame.groupBy("item").count().collect())
+        kept = _cached(lists.select("user", "item", "rank"), self.train.counts["kept"])
+        exposure = self._exposure(kept.groupBy("item").count().collect())
         seconds, listed = time.perf_counter() - started, max(exposure.sum(), 1)
-        accuracy = TopNEvaluator(k=self.protocol.top).accuracy(kept.frame, self._hits)
+        accuracy = TopNEvaluator(k=self.protocol.top).accuracy(kept, self._hits)
         users = self.train.ratings.matrix.summary.rows
         variety = {
             "catalog_coverage": float(np.mean(exposure > 0)),
@@ -124,20 +137,28 @@ class Trial:
             scores.append(self.score(name, {}, lists[-1], started))
         return scores, lists[0]
 
-    def yardsticks(self) -> list[Score]:
-        """Those, and ALS with explicit and with implicit preferences. It gives new users the popular lists."""
-        (scores, popular), columns = self.popular_yardsticks(), self.train.columns
+    def yardsticks(self, with_als: bool | None) -> list[Score]:
+        """Those, and ALS with explicit and with implicit preferences. It gives new users the popular lists.
+
+        Unless `with_als` says otherwise, ALS is left out past `ALS_ROWS`.
+        """
+        (scores, popular), columns, size = self.popular_yardsticks(), self.train.columns, self.train.counts["kept"]
+        if with_als is None and size > ALS_ROWS:
+            log.info(f"Spark's ALS is slow past {ALS_ROWS:,} training rows, and is left out. --als scores it too.")
+        if not (size <= ALS_ROWS if with_als is None else with_als):
+            return scores
         value = self._errors.number(self.test, "rating", "") if columns.rated else F.lit(1.0)
         train = self.train.frame.select("user", "item", value.alias("rating")).where("rating IS NOT NULL")
+        started, als = time.perf_counter(), AlsBaseline(train, size, self.protocol.seed)
         for name, implicit in [("ALS", False), ("ALS, implicit", True)][not columns.rated :]:
-            started = time.perf_counter()
-            als = AlsBaseline(train, self.train.counts["kept"], implicit, self.protocol.seed)
-            errors = {} if implicit else self._errors.metrics(als.predict(self.test))
-            lists = als.recommend(self.protocol.top, self._hits)
+            model = als.fit(implicit)
+            errors = {} if implicit else self._errors.metrics(als.predict(model, self.test))
+            lists = als.recommend(model, self.protocol.top, self._scored)
             if self.new_users:
-                new = self._hits.where("known IS NULL")
+                new = self._scored.where("known IS NULL")
                 lists = lists.union(popular.join(new, "user", "left_semi").select(*lists.columns))
             scores.append(self.score(name, errors, lists, started))
+            started = time.perf_counter()
         return scores
 
     def _exposure(self, counts: Iterable[Any]) -> np.ndarray:
@@ -145,6 +166,19 @@ class Trial:
         for item, count in counts:
             exposure[self._places[item]] = count
         return exposure
+
+
+def _cached(rows: DataFrame, most: int) -> DataFrame:
+    """These rows, of which there are at `most` so many. Spark would cache them in 200 partitions, however few."""
+    return rows.coalesce(block_count(most)).cache()
+
+
+def _predicting(model: NeighborModel, **params: Any) -> NeighborModel:
+    """A copy with these predictor Params, which adds `prediction` to every row."""
+    model = model.copy().setPredictionCol("prediction")
+    if model.stages[-1].setParams(**params).getColdStartStrategy() == "drop":
+        model.setColdStartStrategy("nan")
+    return model
 
 
 def _least_relevant(train: Dataset) -> float | None:

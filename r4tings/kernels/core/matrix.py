@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from r4tings.kernels.core.arrays import Array
+from r4tings.kernels.core.arrays import Array, Mask
 from r4tings.kernels.core.ids import Ids, lookup
 from r4tings.kernels.core.sparse import NO_SUPPORT, Sparse
 from r4tings.kernels.core.stats import Summary
@@ -38,6 +38,10 @@ class Block(NamedTuple):
     def numbered(self, row_ids: Ids) -> Sparse:
         """The entries, with each row under the code that its id has in `row_ids`."""
         return self.entries.recode(lookup(self.ids, row_ids), None)
+
+    def filter(self, keep: Mask) -> "Block":
+        """The entries where `keep` is true, with their rows of `extra`."""
+        return Block(self.number, self.ids, *rearranged(self.entries, self.extra, lambda rows: rows.filter(keep)))
 
 
 def rearranged(

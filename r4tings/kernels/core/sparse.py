@@ -47,6 +47,13 @@ class Sparse(NamedTuple):
         totals[used] = np.add.reduceat(values, self.indptr[:-1][used])
         return totals
 
+    def places_by(self, keys: Array) -> Codes:
+        """Each entry's place in its row, if the row were sorted by these keys, one for each entry."""
+        order, places = np.argsort(keys), np.empty(self.size, np.int32)
+        own = np.repeat(np.arange(len(self.rows), dtype=np.int32), self.lengths)
+        places[from_cells(own[order], order, self.values, len(self.rows)).columns] = self.places()
+        return places
+
     def take(self, positions: Array) -> "Sparse":
         """The rows at these positions, in that order."""
         positions = codes(positions)

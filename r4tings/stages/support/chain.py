@@ -81,10 +81,13 @@ class Chain:
         """The stages' Params as they are now."""
         return Recipe.of(self.columns, [stage.step(stage.ratingColumns({})) for stage in self.stages])
 
-    def read(self, frame: DataFrame, timed: bool | None = None) -> tuple[Ratings, dict[str, int]]:
+    def read(
+        self, frame: DataFrame, timed: bool | None = None, beside: Sequence[str] = ()
+    ) -> tuple[Ratings, dict[str, int]]:
         """The ratings after the cleaners, packed once for all the stages, and what the last cleaner counted.
 
-        They are `timed` if that is asked for, or by default if a stage has a half-life.
+        They are `timed` if that is asked for, or by default if a stage has a half-life. The columns `beside` are
+        packed with them.
         """
         recipe, columns = self.recipe, self.columns
         check_ids(frame, columns, "ratings")
@@ -104,7 +107,7 @@ class Chain:
             type_of(frame, name, "ratings", "Set clusterCol, or put a NeighborClusterer first.")
         for cleaner in self.cleaners[:-1]:
             frame = cleaner.transform(frame)
-        carried = handoff.carried_columns(frame, columns, list(clusters))
+        carried = handoff.carried_columns(frame, columns, [*clusters, *beside])
         if recipe.cleanings:
             matrix, counts = clean(frame, columns, recipe.cleanings[-1], carried, timed)
         else:
