@@ -25,7 +25,6 @@ INTERNAL = {
     "step",
     "packTable",
     "measure",
-    "saveParts",
     "of",
     "given",
     "isLargerBetter",

@@ -18,6 +18,7 @@ from r4tings import (
     RatingCleaner,
     RatingEvaluator,
     RatingNormalizer,
+    random_split,
     time_split,
     user_split,
 )
@@ -149,6 +150,23 @@ def test_every_test_row_of_counts_is_relevant_but_not_of_stars(spark):
     )
     assert (counts.relevant, counts.hits) == (None, counts.held_out)
     assert (stars.relevant, 0 < stars.hits < stars.held_out) == (9.25, True)
+
+
+@pytest.mark.parametrize(("name", "draw"), [("user", user_split), ("random", random_split)])
+def test_the_commands_hold_out_what_the_split_functions_do(spark, name, draw):
+    path = FIELD / "play-counts.tsv"
+    split = trial(spark, path, ["cleaner.numBlocks=3"], name)
+    train, test = draw(split.train.frame.union(split.test))
+    assert (by_pair(split.train.frame), by_pair(split.test)) == (by_pair(train), by_pair(test))
+    assert split.train.counts["kept"] + split.held_out == len(path.read_text().splitlines()) - 1
+
+
+def test_als_is_left_out_of_a_large_split_unless_it_is_asked_for(spark, monkeypatch):
+    monkeypatch.setattr("r4tings.job.tuning.trial.ALS_ROWS", 100)
+    split = trial(spark, FIELD / "repeat-purchases.csv", ["input.implicit=true"])
+    monkeypatch.setattr(split, "popular_yardsticks", lambda: ([], None))
+    names = [[score.name for score in split.yardsticks(asked)] for asked in (None, False, True)]
+    assert names == [[], [], ["ALS, implicit"]]
 
 
 def test_rows_are_split_by_time_before_repeats_are_merged(spark):

@@ -5,6 +5,7 @@ import json
 import tomllib
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ import pytest
 
 from r4tings import EXAMPLE_RATINGS, OnlineModel, R4tingsError, synthetic
 from r4tings.bundled import PRESETS
+from r4tings.engine.regression import Systems
 from r4tings.engine.workers import map_batches
 from r4tings.job.run import _write as write
+from r4tings.job.tuning.compare import grid
 from r4tings.job.tuning.splitting import Protocol
 from r4tings.job.tuning.trial import Trial
 from r4tings.stages.support.config import Config
+from r4tings.steps import searching
 from tests.support import by_pair
 
 CLEAN = pd.read_parquet(EXAMPLE_RATINGS)
@@ -182,6 +186,27 @@ def test_evaluate_and_tune(cli, tmp_path, monkeypatch):
     assert "did not write it" in cli("tune", *given, "--best", tmp_path / "items.csv", status=2)
     assert "nothing at 'nope.csv'" in cli("evaluate", *given, "--items=nope.csv", status=2)
     assert "--top must be" in cli("evaluate", *given, "--top=0", status=2)
+
+
+@pytest.mark.parametrize(
+    ("axes", "passes"),
+    [
+        (["measurer.regParam=3,30", "measurer.dropout=0,1"], 2),
+        (["measurer.shrinkage=0,25"], 4),
+        (["measurer.measure=regression", "measurer.regParam=3,30"], 1),
+    ],
+)
+def test_grid_points_share_their_search_and_get_the_tables_of_fresh_fits(spark, axes, passes, monkeypatch):
+    protocol, base = Protocol("user", 0.2, None, 0, 10, None), Config.load()
+    configs = grid(Config.of({}) if passes == 1 else base, axes).values()
+    alone = by_pair(Trial(spark, EXAMPLE_RATINGS, base, protocol).fit([*configs][-1])[0].similarities, "weight")
+    searches, systems = Mock(wraps=searching.find_neighbors), Mock(wraps=Systems.of)
+    monkeypatch.setattr(searching, "find_neighbors", searches)
+    monkeypatch.setattr(Systems, "of", systems)
+    trial = Trial(spark, EXAMPLE_RATINGS, base, protocol)
+    models = [trial.fit(config)[0] for config in configs]
+    assert (searches.call_count, systems.call_count) == (1, passes)
+    assert by_pair(models[-1].similarities, "weight") == alone
 
 
 def test_ids_in_flags_and_configs_stay_as_typed(cli, tmp_path):

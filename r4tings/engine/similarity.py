@@ -89,7 +89,7 @@ def find_neighbors(vectors: Vectors, plan: Plan, search: Search, rows: float, bl
         return Block(inbox.partition, members.take(own), search.merge(found))
 
     partial_lists = shuffle([vectors.distribute(plan, Kind.RATINGS)], len(plan.partitions)).map(compare)
-    return table_of([partial_lists], merge, members, count, rows)
+    return table_of(shuffle([partial_lists], count), merge, members, count, rows)
 
 
 def dealt(rows: Sparse, home: Array, kind: Kind) -> Iterable[Message]:
@@ -97,9 +97,7 @@ def dealt(rows: Sparse, home: Array, kind: Kind) -> Iterable[Message]:
     return (Message([number], kind, rows.take(positions)) for number, positions in groups(home[rows.rows]))
 
 
-def table_of(
-    sources: list[Records], build: Callable[[Inbox], Block], members: Ids, count: int, rows: float
-) -> BlockMatrix:
-    """The table whose `count` blocks `build` makes of what these sources send."""
-    blocks = shuffle(sources, count).map(lambda inbox: [Message([inbox.partition], Kind.BLOCK, build(inbox))])
+def table_of(delivered: Records, build: Callable[[Inbox], Block], members: Ids, count: int, rows: float) -> BlockMatrix:
+    """The table whose `count` blocks `build` makes of the records that were delivered to them."""
+    blocks = delivered.map(lambda inbox: [Message([inbox.partition], Kind.BLOCK, build(inbox))])
     return BlockMatrix(Snapshot.of(blocks.frame), count, rows, members, lambda parts: parts[0].load())

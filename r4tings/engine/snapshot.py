@@ -62,6 +62,18 @@ class Snapshot:
                 self.rdd.unpersist(False)
 
 
+@naming_causes()
+def shuffled_once(frame: DataFrame) -> DataFrame:
+    """The same rows. Their shuffles are run now, and every later query reads those files instead of running its own.
+
+    Spark Connect has no way to hold on to a shuffle, so there each query does run its own.
+    """
+    if not hasattr(spark := frame.sparkSession, "_jvm"):
+        return frame
+    with batch_bytes(spark, CACHE_SIZED):
+        return _frame(spark, frame._jdf.javaRDD(), frame.schema)
+
+
 def _frame(spark: SparkSession, rdd: Any, schema: T.StructType) -> DataFrame:
     session = spark._jsparkSession
     return DataFrame(session.createDataFrame(rdd, session.parseDataType(schema.json())), spark)

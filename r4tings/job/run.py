@@ -33,6 +33,7 @@ from r4tings.job.updates import updated_model
 from r4tings.kernels.predict import neighborhood
 from r4tings.stages.model import NeighborModel
 from r4tings.stages.support.config import Config
+from r4tings.stages.support.saved_model import save_parts
 from r4tings.steps.measuring import fit_tables
 
 log = logging.getLogger("r4tings")
@@ -197,7 +198,7 @@ def _write(
 
 def _save(target: Folder, model: NeighborModel) -> None:
     """Write the model, and the profile that its predictor has fitted."""
-    model.saveParts(target.store, folder := f"{target.work}/model")
+    save_parts(model, target.store, folder := f"{target.work}/model")
     chain, ratings, tables = model.packed()
     table = chain.as_read(tables, ratings)[0]
     members = ratings.events.comparing(table.axis).columns

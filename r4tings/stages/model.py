@@ -13,12 +13,8 @@ from pyspark.sql.pandas.types import to_arrow_type
 
 from r4tings.choices import ColdStartStrategy
 from r4tings.engine.columns import beside, check_id, check_same_ids, column
-from r4tings.engine.failures import naming_causes
 from r4tings.engine.table import NeighborTable
 from r4tings.errors import R4tingsError
-from r4tings.io.model_files import MODEL, Saved, load_saved, write_metadata
-from r4tings.io.publication import publishing
-from r4tings.io.stores import Store, literal, store_at
 from r4tings.kernels.core.ids import listed
 from r4tings.kernels.predict.explanation import explains_score
 from r4tings.recipe.ratings import PackedRatings
@@ -28,8 +24,7 @@ from r4tings.stages.support import handoff
 from r4tings.stages.support.chain import Chain
 from r4tings.stages.support.handoff import Ratings
 from r4tings.stages.support.notes import SCORE
-from r4tings.stages.support.saving import describe, revive
-from r4tings.steps.cleaning import pack_strictly
+from r4tings.stages.support.saved_model import ModelReader, ModelWriter
 from r4tings.steps.measuring import fit_tables
 from r4tings.steps.predicting import Predictor
 from r4tings.steps.rating_rows import rating_fields, rating_rows
@@ -232,24 +227,12 @@ class NeighborModel(ModelParams, Model):
 
     def write(self) -> MLWriter:
         """A writer that replaces a saved model whole or not at all."""
-        return _Writer(self)
+        return ModelWriter(self)
 
     @classmethod
     def read(cls) -> MLReader[Any]:  # type: ignore[override]
         """A reader. The model that it loads no longer needs its files."""
-        return _Reader()
-
-    def saveParts(self, store: Store, folder: str) -> None:
-        """Write the tables and the metadata into a new folder of `store`."""
-        matrices = dict(
-            zip(MODEL.parts, [self._ratings.events, *(table.matrix for table in self._tables)], strict=False)
-        )
-        description = describe(self, stages=[describe(stage) for stage in self.stages])
-        for name, frame in (
-            {"ratings": rating_rows(self._ratings, rating_fields(self._ratings))} | self.tables
-        ).items():
-            frame.write.parquet(f"{store.uri}/{folder}/{name}")
-        write_metadata(store, folder, description, self._ratings.matrix.spark.version, matrices)
+        return ModelReader(cls.of)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         predictor, ids = self._predictor(None), self._chain.columns.ids
@@ -313,42 +296,3 @@ def _joined(frame: DataFrame, ids: list[str], values: DataFrame, name: str, how:
     user, item, value = "r4tings_user", "r4tings_item", "r4tings_value"
     same = (column(ids[0]) == F.col(user)) & (column(ids[1]) == F.col(item))
     return frame.join(values.toDF(user, item, value), same, how).drop(user, item).withColumnRenamed(value, name)
-
-
-class _Writer(MLWriter):
-    def __init__(self, model: NeighborModel) -> None:
-        super().__init__()
-        self.model = model
-
-    def save(self, path: str) -> None:
-        store = store_at(str(path), self.sparkSession)
-        if store.is_file(MODEL.marker) and not self.shouldOverwrite:
-            raise R4tingsError(
-                f"There is already a model at {path}. To replace it, use write().overwrite().save(path)."
-            )
-        with publishing(store, MODEL) as work:
-            self.model.saveParts(store, work)
-
-
-class _Reader(MLReader[NeighborModel]):
-    def load(self, path: str) -> NeighborModel:
-        return load_saved(store_at(str(path), self.sparkSession), "NeighborModel", self._read)
-
-    def _read(self, saved: Saved) -> NeighborModel:
-        with saved.parsing():
-            chain, model = Chain.of([revive(stage) for stage in saved.metadata["stages"]]), revive(saved.metadata)
-        files, store = saved.files(len(chain.measurers)), saved.published.store
-
-        def rows(name: str) -> DataFrame:
-            return self.sparkSession.read.parquet(*(literal(f"{store.uri}/{file}") for file in files[name]))
-
-        with saved.reading("ratings"), naming_causes():
-            timed = len((stored := rows("ratings")).columns) > len(chain.columns.names)
-            ratings = PackedRatings(chain.columns, pack_strictly(stored, chain.columns, None, timed=timed), timed=timed)
-        saved.check_rows("ratings", ratings.events)
-        tables = []
-        for name, stage in zip(TABLES, chain.measurers, strict=False):
-            with saved.reading(name), naming_causes():
-                tables.append(table := stage.packTable(rows(name)))
-            saved.check_table(name, table.matrix, ratings.events.comparing(table.axis))
-        return NeighborModel.of(chain, ratings, tables, model)

@@ -23,7 +23,7 @@ from r4tings.recipe.recipe import Recipe
 from r4tings.recipe.steps import Measuring, Reducing, Regressing
 from r4tings.steps.cleaning import refuse
 from r4tings.steps.reducing import compare_reduced
-from r4tings.steps.regressing import learn, regress_columns
+from r4tings.steps.regressing import learn, regress
 from r4tings.steps.scopes import scope_of
 from r4tings.steps.searching import compare_columns
 
@@ -46,10 +46,9 @@ def measure(ratings: PackedRatings[BlockMatrix], step: Measuring) -> NeighborTab
         rows = Numbered.of(ratings.values(ratings.compared(step.rating_col), 1 - axis))
         table = compare_reduced(rows, scope_of(ratings, rows.members, step), step)
     elif isinstance(step, Learning):
-        table = learn(ratings, scope_of(ratings, ratings.events.comparing(axis).columns, step), step)
+        table = learn(ratings, step)
     elif isinstance(step, Regressing):
-        values = ratings.values(ratings.columns.ratingCol, axis)
-        table = regress_columns(values, scope_of(ratings, values.columns, step), step)
+        table = regress(ratings, step)
     else:
         assert isinstance(step, Comparing)
         values = ratings.values(ratings.compared(step.rating_col), axis)
