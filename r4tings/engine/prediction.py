@@ -7,7 +7,6 @@ cell needs. Pairs and asked-for ids are packed by the same hash as the ratings, 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -205,13 +204,6 @@ class Prediction:
         delivered, open = self.shares(lists_for)
         return delivered.rows(lambda inbox: work(open(inbox)), schema)
 
-    @cached_property
-    def _table_size(self) -> float:
-        """A sparse table may have far fewer entries than its bound, so one that might need splitting is counted."""
-        if self.blocks or self.table.size <= _ENTRIES_PER_TASK:
-            return self.table.size
-        return float(self.table.total(lambda entries: np.array(entries.size)))
-
     def _grid(self, lists_for: int) -> list[int]:
         """Into how many parts the users and the items are split.
 
@@ -219,7 +211,7 @@ class Prediction:
         """
         by_rows = (self.ratings, self.pairs, self.rules.matrices.get(Kind.CANDIDATES))
         matrices = by_axis(self.profile.row_axis, self.ratings, self.table)
-        sizes = by_axis(self.profile.row_axis, sum(matrix.size for matrix in by_rows if matrix), self._table_size)
+        sizes = by_axis(self.profile.row_axis, sum(matrix.size for matrix in by_rows if matrix), self.table.size)
         grid = [self.blocks or max(1, ceil(size / _ENTRIES_PER_TASK)) for size in sizes]
         if not self.blocks and grid[1 - lists_for] == 1:
             grid[lists_for] = max(block_count(sizes[lists_for], _ENTRIES_PER_TASK), min(2, block_count(sum(sizes))))
