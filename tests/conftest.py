@@ -21,7 +21,9 @@ os.environ.update(
     PYSPARK_PYTHON=sys.executable,
     PYSPARK_DRIVER_PYTHON=sys.executable,
     # Short-lived JVMs start sooner without the optimizing compiler.
-    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
+    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC "
+    # Spark keeps only 100 generated classes, and notes where in Python each column was made.
+    "-Dspark.sql.codegen.cache.maxEntries=3000 -Dspark.python.sql.dataFrameDebugging.enabled=false",
 )
 
 

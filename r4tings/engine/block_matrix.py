@@ -22,6 +22,8 @@ from r4tings.kernels.core.packing import Piece, assemble, split
 from r4tings.kernels.core.stats import Summary
 
 ENTRIES_PER_BLOCK = 2_500_000
+ENTRIES_PER_TASK = 12_000_000
+"""How much of one matrix a task that ranks or predicts may hold."""
 _ENTRIES_WORTH_SPLITTING = 40_000
 _BLOCKS_PER_TASK = 4
 INPUT_CHANGED = (

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from r4tings.engine.block_matrix import BlockMatrix, block_count
+from r4tings.engine.block_matrix import ENTRIES_PER_TASK, BlockMatrix, block_count
 from r4tings.engine.rules import PAIR_RULES, Rules, list_rules, offered, under_known
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, Records, shuffle
 from r4tings.engine.workers import Batches
@@ -33,7 +33,6 @@ from r4tings.kernels.rank.results import Decoder
 from r4tings.kernels.rank.rules import ListRules
 from r4tings.recipe.selection import Selection
 
-_ENTRIES_PER_TASK = 12_000_000
 _CELLS_AT_A_TIME = 250_000
 _ANSWERED = (Kind.RATINGS, Kind.PAIRS, Kind.ASKED, Kind.CANDIDATES)
 """The matrices whose rows are answered for, even those with no ratings."""
@@ -212,9 +211,9 @@ class Prediction:
         by_rows = (self.ratings, self.pairs, self.rules.matrices.get(Kind.CANDIDATES))
         matrices = by_axis(self.profile.row_axis, self.ratings, self.table)
         sizes = by_axis(self.profile.row_axis, sum(matrix.size for matrix in by_rows if matrix), self.table.size)
-        grid = [self.blocks or max(1, ceil(size / _ENTRIES_PER_TASK)) for size in sizes]
+        grid = [self.blocks or max(1, ceil(size / ENTRIES_PER_TASK)) for size in sizes]
         if not self.blocks and grid[1 - lists_for] == 1:
-            grid[lists_for] = max(block_count(sizes[lists_for], _ENTRIES_PER_TASK), min(2, block_count(sum(sizes))))
+            grid[lists_for] = max(block_count(sizes[lists_for], ENTRIES_PER_TASK), min(2, block_count(sum(sizes))))
         return [min(parts, matrix.count) for parts, matrix in zip(grid, matrices, strict=True)]
 
 

@@ -4,14 +4,12 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from r4tings.engine.block_matrix import BlockMatrix, block_count
+from r4tings.engine.block_matrix import ENTRIES_PER_TASK, BlockMatrix, block_count
 from r4tings.engine.rules import Rules, offered, under_known
 from r4tings.engine.shuffle import Inbox, Kind, shuffle
 from r4tings.engine.workers import Batches
 from r4tings.kernels.core.arrays import Mask
 from r4tings.kernels.rank.similar import similar
-
-_ENTRIES_PER_TASK = 12_000_000
 
 
 def similar_items(table: BlockMatrix, top: int, wanted: Mask, allowed: Mask, rules: Rules) -> DataFrame:
@@ -36,7 +34,7 @@ def similar_items(table: BlockMatrix, top: int, wanted: Mask, allowed: Mask, rul
 
     if not lists:
         return table.bundled().rows(rank, schema)
-    tasks = min(table.count, block_count(table.size, _ENTRIES_PER_TASK))
+    tasks = min(table.count, block_count(table.size, ENTRIES_PER_TASK))
     sources = [
         table.records().forwarded([[n % tasks] for n in range(table.count)], Kind.BLOCK),
         *(matrix.records().forwarded([range(tasks)] * matrix.count, kind) for kind, matrix in lists.items()),

@@ -11,9 +11,8 @@ from pyspark.sql import DataFrame
 from r4tings.engine.block_matrix import BlockMatrix
 from r4tings.engine.snapshot import Snapshot
 from r4tings.engine.workers import Batches
+from r4tings.kernels.core.arrays import batch_slices
 from r4tings.kernels.core.matrix import Block
-
-_ROWS_PER_BATCH = 65_536
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,7 @@ class NeighborTable:
 
         def decode(block: Block) -> Batches:
             entries, rows, ids = block.entries, block.entries.entry_rows(), block.ids.cast(members.type)
-            for start in range(0, entries.size, _ROWS_PER_BATCH):
-                at = slice(start, start + _ROWS_PER_BATCH)
+            for at in batch_slices(entries.size):
                 counts = entries.support[at] if len(entries.support) else np.full(len(rows[at]), -1, np.int32)
                 support = pa.array(counts, mask=counts < 0)
                 columns = [ids.take(rows[at]), members.take(entries.columns[at]), entries.values[at], support]

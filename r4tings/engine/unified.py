@@ -10,7 +10,7 @@ from functools import cached_property
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from r4tings.engine.block_matrix import block_count
+from r4tings.engine.block_matrix import ENTRIES_PER_TASK, block_count
 from r4tings.engine.prediction import Prediction
 from r4tings.engine.rules import offered, under_known
 from r4tings.engine.shuffle import Inbox, Kind, Message, Messages, Records, shuffle
@@ -26,7 +26,6 @@ from r4tings.kernels.predict.neighbors import Neighbors
 from r4tings.kernels.rank import ranking
 from r4tings.kernels.rank.results import Decoder
 
-_RATINGS_PER_TASK = 12_000_000
 _Route = Callable[[Votes], Messages]
 
 
@@ -104,7 +103,7 @@ class Fusion:
         by_user, ids, profile = self.sides[1], self.ids, self._blend().profile
         fitted = [side.profile for side in self.sides]
         ratings, settings, selection = by_user.ratings.under(ids[1]), by_user.settings, by_user.selection
-        tasks = min(ratings.count, by_user.blocks or block_count(ratings.size, _RATINGS_PER_TASK))
+        tasks = min(ratings.count, by_user.blocks or block_count(ratings.size, ENTRIES_PER_TASK))
         assert by_user.pairs is not None
         pairs, kinds = by_user.pairs.under(ids[1]), (Kind.TABLE, Kind.OTHER_TABLE)
         read_ratings, read_pairs = ratings.reader(Kind.RATINGS), pairs.reader(Kind.PAIRS)

@@ -19,6 +19,8 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 from threadpoolctl import ThreadpoolController
 
+from r4tings.kernels.core.arrays import batch_slices
+
 Batches: TypeAlias = Iterable[pa.RecordBatch]
 
 CACHE_SIZED = 2**21
@@ -27,7 +29,6 @@ UNMEASURED = 2**31 - 1
 """As `batch_bytes`: no limit but the number of rows. Spark 4 otherwise adds up a batch's size again after every row,
 which for small rows costs more than all the rest of reading them."""
 
-_ROWS_PER_BATCH = 65_536
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _OWN_POOL = "R4TINGS_WORKER"
 _OBJECTS_WORTH_FREEZING = 30_000
@@ -42,8 +43,7 @@ def map_batches(frame: DataFrame, work: Callable[[Batches], Batches], schema: pa
         # Spark gives a task one core, and BLAS would take them all.
         with _thread_pools(len(sys.modules)).limit(limits=1):
             for batch in work(batches):
-                for start in range(0, len(batch), _ROWS_PER_BATCH):
-                    yield batch.slice(start, _ROWS_PER_BATCH)
+                yield from (batch[at] for at in batch_slices(len(batch)))
 
     # Spark Connect has no say in a worker's environment.
     environment = frame.sparkSession.sparkContext.environment if hasattr(frame, "_jdf") else {}

@@ -12,11 +12,10 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from r4tings.engine.block_matrix import BlockMatrix
 from r4tings.engine.workers import Batches
+from r4tings.kernels.core.arrays import batch_slices
 from r4tings.kernels.core.ids import lookup
 from r4tings.kernels.core.matrix import SECONDS, Block
 from r4tings.recipe.ratings import Clusters, PackedRatings
-
-_ROWS_PER_BATCH = 65_536
 
 
 def rating_fields(ratings: PackedRatings[BlockMatrix]) -> list[T.StructField]:
@@ -57,10 +56,9 @@ def rating_rows(ratings: PackedRatings[BlockMatrix], fields: Sequence[T.StructFi
             return batches
 
         users = block.entries.entry_rows()
-        for start in range(0, len(users), _ROWS_PER_BATCH):
-            at = np.arange(start, min(start + _ROWS_PER_BATCH, len(users)))
+        for at in batch_slices(len(users)):
             ids = block.ids.take(users[at]), items.take(block.entries.columns[at])
-            yield from rows(ids, at, None if block.extra is None else block.extra.slice(start, len(at)))
+            yield from rows(ids, np.arange(at.start, at.stop), None if block.extra is None else block.extra[at])
         if block.spare is not None:
             yield from rows(block.spare.columns[:2], block.spare.column(2), block.spare)
 

@@ -1,5 +1,6 @@
 """Array types, and what counts as equal in floating point."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ ROUNDING = 1e-12
 TIE = 1e-9
 """Scores further apart than this, relatively, are never tied."""
 
+_ROWS_PER_BATCH = 65_536
+
 
 def settle(value: Any) -> Any:
     """Round to 32 significant bits (Veltkamp's split), so values that differ by rounding tie."""
@@ -29,6 +32,11 @@ def offsets(lengths: Array) -> Offsets:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def batch_slices(rows: int) -> Iterator[slice]:
+    """This many rows, cut into Arrow batches."""
+    return (slice(start, min(start + _ROWS_PER_BATCH, rows)) for start in range(0, rows, _ROWS_PER_BATCH))
 
 
 def codes(values: Any) -> Codes:

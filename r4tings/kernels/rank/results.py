@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from r4tings.kernels.core.arrays import Codes
+from r4tings.kernels.core.arrays import Codes, batch_slices
 from r4tings.kernels.core.ids import Ids
 from r4tings.kernels.predict.explanation import Part, Parts
 from r4tings.kernels.predict.neighborhood import Cells, Source
 from r4tings.kernels.rank.ranking import ranks
 
 _SOURCES, _PARTS = (pa.array([member.name.lower() for member in sorted(kind)]) for kind in (Source, Part))
-_ROWS_PER_BATCH = 65_536
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,7 @@ class Decoder:
         """`user, item, prediction, neighbors, source`, and `score, rank` for the lists of `ranked_axis`."""
         ranking = () if ranked_axis is None else ranks(cells, ranked_axis)
         schema = self.schema(bool(ranking))
-        for start in range(0, len(cells.score), _ROWS_PER_BATCH):
-            at = slice(start, start + _ROWS_PER_BATCH)
+        for at in batch_slices(len(cells.score)):
             prediction = cells.prediction[at]
             if self.labels:
                 nearest = np.clip(np.rint(np.nan_to_num(prediction)), 1, len(self.labels)).astype(int) - 1
