@@ -204,7 +204,7 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--als",
         action=argparse.BooleanOptionalAction,
-        help="score Spark's ALS too (default: up to 2 million training rows)",
+        help="score Spark's ALS too (default: up to 500,000 training rows)",
     )
     for reading in (run, explain, evaluate, tune):
         group = reading.add_argument_group("other sources than files")

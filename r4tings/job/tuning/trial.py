@@ -30,8 +30,8 @@ _LEAST_SHARE_AT_THE_TOP = 0.02
 
 _RATINGS_ON_A_CURVE = 100_000
 TRENDING_HALF_LIFE = "7d"
-ALS_ROWS = 2_000_000
-"""Past this many training rows, Spark's ALS takes longer than all the rest, and is scored only if it is asked for."""
+ALS_ROWS = 500_000
+"""Past this many training rows, Spark's ALS takes as long as all the rest, and is scored only if it is asked for."""
 
 
 @dataclass
