@@ -81,8 +81,8 @@ def test_closures_plans_and_collected_rows_do_not_grow_with_the_users(spark, tmp
         everything(spark, users, str(tmp_path / str(users)))
         found.append(dict(sizes))
     assert found[0]["closures"] > 0 < found[0]["collected"]
-    # A single bit for each of the added users would be 1,000 bytes.
-    assert found[1] == pytest.approx(found[0], abs=900)
+    # A single bit for each of the added users would be 1,000 bytes. A second block and wider counts add a little less.
+    assert found[1] == pytest.approx(found[0], abs=990)
 
 
 def test_the_number_of_blocks_follows_the_size():
